@@ -17,11 +17,19 @@ if(NOT TARGET SQLite3::SQLite3)  # its name before CMake 4.3
   add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
 endif()
 find_package(Threads REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)  # used as headers alone
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
 set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
 find_package(Curses REQUIRED)
+
+# flyball scan is left out where Arrow is missing, as it is in Debian 12.
+find_package(Arrow 25 QUIET)
+if(Arrow_FOUND)
+  find_package(ArrowCompute REQUIRED)
+  find_package(Parquet REQUIRED)
+endif()
 
 if(FLYBALL_TESTS)
   find_package(GTest REQUIRED)
@@ -32,7 +40,7 @@ if(FLYBALL_TESTS)
 endif()
 
 # A folder includes only from those before it; scripts/check_layers.py reads this list.
-set(FLYBALL_LAYERS base nvidia wire probe gpu govern trace explain render live capi daemon cli)
+set(FLYBALL_LAYERS base nvidia wire probe gpu govern policy ledger trace explain render live scan capi daemon cli)
 foreach(layer IN LISTS FLYBALL_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()
@@ -41,3 +49,5 @@ if(FLYBALL_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()
+
+include(cmake/Install.cmake)

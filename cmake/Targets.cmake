@@ -16,6 +16,9 @@ if(CCACHE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC 12 raises it falsely inside std::string
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 if(FLYBALL_WERROR)
   add_compile_options(-Werror)

@@ -22,18 +22,23 @@ need_browser() {
   fi
 }
 
+# conda_environment CLIENT FILE PREFIX
+conda_environment() {
+  # A link to another checkout's environment is that checkout's to keep up.
+  if [[ -L $3 ]] || cmp -s "$2" "$3/environment.yml"; then return; fi
+  echo "Creating the environment of $2 in ${3#"$PWD"/}/ with $1" >&2
+  rm -rf "$3"
+  if [[ $1 == micromamba ]]; then
+    micromamba create -y -q -p "$3" -f "$2"
+  else
+    "$1" env create -y -q -p "$3" -f "$2"
+  fi
+  cp "$2" "$3/environment.yml"
+}
+
 use_conda() {
   local prefix=$PWD/.env
-  if ! cmp -s environment.yml "$prefix/environment.yml"; then
-    echo "Creating the pinned environment in .env/ with $1" >&2
-    rm -rf "$prefix"
-    if [[ $1 == micromamba ]]; then
-      micromamba create -y -q -p "$prefix" -f environment.yml
-    else
-      "$1" env create -y -q -p "$prefix" -f environment.yml
-    fi
-    cp environment.yml "$prefix/"
-  fi
+  conda_environment "$1" environment.yml "$prefix"
   export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix CXX=$prefix/bin/x86_64-conda-linux-gnu-g++
   export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc
   export LDFLAGS="-Wl,-rpath,$prefix/lib -Wl,--enable-new-dtags -Wl,-rpath-link,$prefix/lib"
@@ -45,8 +50,8 @@ use_system() {
     echo "./dev: found neither micromamba, mamba, conda nor apt-get. Install one of them and run this again." >&2
     exit 1
   fi
-  apt_install g++ cmake ninja-build git libcli11-dev libfmt-dev nlohmann-json3-dev libsimdjson-dev libsqlite3-dev \
-    libzstd-dev zlib1g-dev libncurses-dev libgtest-dev libgmock-dev python3 python3-pytest tmux
+  apt_install g++ cmake ninja-build git dpkg-dev file libcli11-dev libfmt-dev nlohmann-json3-dev libsimdjson-dev libsqlite3-dev \
+    libtomlplusplus-dev libzstd-dev zlib1g-dev libncurses-dev libgtest-dev libgmock-dev python3 python3-pytest tmux
   echo "Using the system's packages. That leaves out the checks against NVIDIA's headers, ./dev lint and ./dev fuzz;" \
     "put micromamba on PATH to get them." >&2
   export FLYBALL_TOOLCHAIN=system PYTHON=/usr/bin/python3

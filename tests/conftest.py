@@ -1,6 +1,8 @@
 """What the end-to-end tests share. They drive the built programs as a user would."""
 
 import os
+import shutil
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -29,7 +31,7 @@ def flyball(*args, status=0, env=None, **options):
         env={**os.environ, **(env or {})},
         **options,
     )
-    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
+    assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
     return done
 
 
@@ -42,6 +44,11 @@ def wait_until(condition, what):
     return value
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @pytest.fixture
 def host(tmp_path):
     from standin_host import Host
@@ -49,3 +56,22 @@ def host(tmp_path):
     made = Host(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """A folder with what ./dev package makes."""
+    if "FLYBALL_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("a build with sanitizers is not packaged")
+    folder = tmp_path_factory.mktemp("packages")
+    subprocess.run([ROOT / "scripts" / "package.sh", BUILD, folder], check=True)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def live(host):
+    """Stand-in GPUs that may be written to, on which time runs ten times as fast."""
+    host.allow_writes()
+    host.hurry()
+    return host

@@ -75,6 +75,17 @@ class Host:
             command = [FLYBALL, "govern", "--state-dir", state or self.state, *flags]
             return self.start(*command, stdout=log, stderr=log, start_new_session=True)
 
+    def status(self):
+        """Empty while no daemon answers."""
+        return json.loads(flyball("status", "--json", "--state-dir", self.state, status=None).stdout or "{}")
+
+    def occupy(self, gpu, *environments):
+        """Puts a real process on the GPU for each environment."""
+        jobs = [subprocess.Popen(["sleep", "3600"], env=os.environ | env) for env in environments]
+        self.started += jobs
+        self.set(f"pids.{gpu}", " ".join(str(job.pid) for job in jobs))
+        return jobs
+
     def log(self):
         return (self.dir / "log").read_text()
 
@@ -97,6 +108,16 @@ class Host:
             return (self.lock() or 1980) < 1700
 
         wait_until(frozen_with_lock, "the daemon frozen with a lock")
+
+    def crash_both(self, *flags):
+        daemon = self.daemon("--apply", *flags)
+        self.stop_while_locked(daemon)
+        (watchdog,) = children_of(daemon.pid)
+        os.kill(watchdog, signal.SIGKILL)
+        wait_until(lambda: state_of(watchdog) in ("Z", None), "the watchdog die")
+        daemon.kill()
+        daemon.wait()
+        assert self.lock()
 
     def close(self):
         for process in self.started:

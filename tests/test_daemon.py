@@ -7,30 +7,12 @@ import signal
 import subprocess
 
 import pytest
-from conftest import DATA, FLYBALL, wait_until
+from conftest import DATA, FLYBALL, flyball, wait_until
 from standin_host import children_of, json_lines, state_of
-
-
-@pytest.fixture
-def live(host):
-    host.allow_writes()
-    host.hurry()
-    return host
 
 
 def govern(host, *flags, **options):
     return host.run("govern", "--state-dir", host.state, *flags, **options)
-
-
-def crash_both(host, *flags):
-    daemon = host.daemon("--apply", *flags)
-    host.stop_while_locked(daemon)
-    (watchdog,) = children_of(daemon.pid)
-    os.kill(watchdog, signal.SIGKILL)
-    wait_until(lambda: state_of(watchdog) in ("Z", None), "the watchdog die")
-    daemon.kill()
-    daemon.wait()
-    assert host.lock()
 
 
 def test_it_finds_a_cheap_clock_locks_only_the_ceiling_and_releases(live):
@@ -41,7 +23,7 @@ def test_it_finds_a_cheap_clock_locks_only_the_ceiling_and_releases(live):
 
 
 def test_watching_writes_nothing_even_after_a_crash(live):
-    crash_both(live)
+    live.crash_both()
     before = live.writes()
     assert "would try" in govern(live, "--for", "10s").stdout
     live.run("doctor", "--state-dir", live.state)
@@ -49,7 +31,7 @@ def test_watching_writes_nothing_even_after_a_crash(live):
 
 
 def test_read_only_refuses_every_write(live):
-    crash_both(live)
+    live.crash_both()
     before, read_only = live.writes(), {"FLYBALL_READ_ONLY": "1"}
     assert "FLYBALL_READ_ONLY" in govern(live, "--apply", env=read_only, status=1).stderr
     assert "FLYBALL_READ_ONLY" in live.run("reset", "--state-dir", live.state, env=read_only, status=1).stderr
@@ -88,14 +70,14 @@ def test_a_dead_watchdog_is_replaced(live):
 
 
 def test_the_next_start_cleans_up_after_both(live):
-    crash_both(live)
+    live.crash_both()
     assert "after an unclean stop" in govern(live, "--apply", "--for", "0.2s", "--gpu", "1").stderr
     assert (live.lock(), live.journal()) == (None, [])
 
 
 def test_reset_releases_only_what_the_journal_names(live):
     live.set("lock.1", 1200)
-    crash_both(live, "--gpu", live.uuid(0))
+    live.crash_both("--gpu", live.uuid(0))
     assert "GPU 0: released" in live.run("reset", "--state-dir", live.state).stdout
     assert (live.lock(0), live.lock(1)) == (None, 1200)
     assert "nothing to release" in live.run("reset", "--state-dir", live.state).stdout
@@ -113,14 +95,14 @@ def test_reset_and_a_second_daemon_leave_a_governed_gpu_alone(live):
 def test_the_administrators_ceiling_is_kept_and_restored(live):
     for gpu in (0, 1):
         live.set(f"lock.{gpu}", 1800)
-    crash_both(live, "--max-clock", "1800")
+    live.crash_both("--max-clock", "1800")
     live.run("reset", "--state-dir", live.state)
     assert live.lock() == 1800
     assert all(0 < high <= 1800 for _, _, high in live.writes())
 
 
 def test_a_damaged_journal_still_releases(live):
-    crash_both(live)
+    live.crash_both()
     (live.state / "journal" / live.uuid(0)).write_bytes(b"\0\xff garbage")
     assert "damaged" in live.run("reset", "--state-dir", live.state).stdout
     assert live.lock() is None
@@ -245,7 +227,7 @@ def test_the_watchdog_releases_only_once_in_a_silence(live):
 
 
 def test_a_restart_keeps_the_ceiling_that_it_is_told_of(live):
-    crash_both(live)
+    live.crash_both()
     govern(live, "--apply", "--gpu", "0", "--max-clock", "1500", "--for", "0.2s")
     assert (live.lock(0), live.lock(1)) == (1500, None)
 
@@ -253,3 +235,10 @@ def test_a_restart_keeps_the_ceiling_that_it_is_told_of(live):
 def test_a_stated_ceiling_that_is_not_in_force_is_put_in_force(live):
     govern(live, "--apply", "--gpu", "0", "--max-clock", "1500", "--budget", "0", "--for", "5s")
     assert live.lock() == 1500
+
+
+def test_no_library_is_loaded_from_the_current_folder(tmp_path):
+    (tmp_path / "libnvidia-ml.so.1").write_text("not a library")
+    env = {"LD_DEBUG": "libs", "LD_LIBRARY_PATH": "/nonexistent", "FLYBALL_READ_ONLY": "1"}
+    tried = flyball("doctor", "--state-dir", tmp_path, cwd=tmp_path, env=env, status=None).stderr
+    assert "find library=libnvidia-ml.so.1" in tried and "trying file=libnvidia-ml" not in tried

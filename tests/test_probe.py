@@ -137,7 +137,7 @@ def test_attach_streams_every_field(host):
     fields = [kernel[key] for key in ("device", "stream", "grid", "block", "registers", "shared_bytes")]
     assert fields == [1, 7, [132, 2, 1], [256, 1, 1], 40, 1536]
     copies = {(line["direction"], line["bytes"], line["host_memory"]) for line in lines if line["type"] == "copy"}
-    assert copies == {("host-to-device", 1 << 20, "pageable"), ("device-to-host", 4, "pinned")}
+    assert copies == {("to_device", 1 << 20, "pageable"), ("to_host", 4, "pinned")}
     (device,) = lines[-1]["devices"]
     assert device["iterations_per_s"] == pytest.approx(100, rel=1e-3)
     assert device["joules_per_iteration"] == pytest.approx(5, rel=1e-3)

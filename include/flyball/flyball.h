@@ -66,7 +66,7 @@ typedef enum {
 
 #define FLYBALL_EXPORT __attribute__((visibility("default")))
 
-/* Starts to trace a process and its present descendants, which must have the probe. NULL on failure. */
+/* Starts to trace another process and its present descendants, which must have the probe. NULL on failure. */
 FLYBALL_EXPORT flyball_stream* flyball_attach(uint32_t pid, unsigned flags);
 
 /* Waits up to `timeout_ms`, or for ever if that is negative. `*event` lasts until the next call.

@@ -40,7 +40,8 @@ TEST(Text, AnyBytesBecomeSafeAndFit) {
     const std::size_t width = random() % 12;
     const std::string cut = shorten(safe, width);
     ASSERT_EQ(printable(cut), cut);
-    ASSERT_EQ(character_count(cut), std::min(width, character_count(safe)));
+    ASSERT_LE(display_width(cut), width);
+    ASSERT_GE(display_width(cut) + 1, std::min(width, display_width(safe)));  // a wide character may not fit
   }
 }
 

@@ -73,4 +73,16 @@ Result<Csv> parse_csv(std::string_view text, const std::vector<std::string>& req
   return fail("no row names each of the columns {} once. Add a header that does.", fmt::join(required, ", "));
 }
 
+bool looks_like_formula(std::string_view text) {
+  return text.find_first_of("\t\r") == 0 || trim(text).find_first_of("=+-@") == 0;
+}
+
+std::string csv_text(std::string_view text) {
+  const bool formula = looks_like_formula(text);
+  if (!formula && text.find_first_of(",;\t\"\r\n") == std::string_view::npos) return std::string(text);
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
+
 }  // namespace flyball

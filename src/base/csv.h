@@ -24,4 +24,11 @@ struct Csv {
 /// Rows above it, empty rows, comment rows (#) and repeats of the header are passed over.
 Result<Csv> parse_csv(std::string_view text, const std::vector<std::string>& required);
 
+/// Whether a spreadsheet would run this cell, unless an apostrophe came first.
+bool looks_like_formula(std::string_view text);
+
+/// Text as one cell: quoted if need be, and with an apostrophe before what a spreadsheet would run as a
+/// formula.
+std::string csv_text(std::string_view text);
+
 }  // namespace flyball

@@ -49,6 +49,10 @@ Result<std::size_t> read_up_to(const Fd& fd, void* into, std::size_t size, const
 
 Result<std::string> read_file(const std::string& path, std::size_t limit) {
   FLY_ASSIGN(const Fd fd, open_to_read(path));
+  return read_to_end(fd, limit, path);
+}
+
+Result<std::string> read_to_end(const Fd& fd, std::size_t limit, const std::string& path) {
   std::string bytes;
   for (std::size_t step = 4096;; step = std::min<std::size_t>(step * 4, 1 << 24)) {
     const std::size_t had = bytes.size();

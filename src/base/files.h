@@ -18,6 +18,7 @@ Result<Fd> open_to_write(const std::string& path);
 
 /// Refuses a file of more than `limit` bytes.
 Result<std::string> read_file(const std::string& path, std::size_t limit);
+Result<std::string> read_to_end(const Fd& fd, std::size_t limit, const std::string& path);
 
 /// Fills `size` bytes unless the file ends first, and returns how many it read.
 Result<std::size_t> read_up_to(const Fd& fd, void* into, std::size_t size, const std::string& path);

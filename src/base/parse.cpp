@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <ctime>
 
 #include "base/text.h"
 
@@ -57,6 +58,30 @@ Result<Seconds> parse_duration(std::string_view text) {
   return fail(Fault::kUsage,
               "'{}' is not a length of time above zero. Write it like 500ms, 10s, 5m, 2h or 7d.",
               printable(text));
+}
+
+Result<Seconds> parse_moment(std::string_view text, Seconds now) {
+  if (const auto ago = parse_duration(text); ago && !to_number(text)) return now - *ago;
+  std::string date(trim(text));
+  if (date.ends_with('Z')) date.pop_back();
+  if (date.size() > 10 && date[10] == ' ') date[10] = 'T';
+  for (const char* layout : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d"}) {
+    std::tm parts{};
+    if (strptime(date.c_str(), layout, &parts) != date.c_str() + date.size()) continue;
+    const int day = parts.tm_mday;
+    const std::time_t moment = timegm(&parts);
+    if (moment >= 0 && parts.tm_mday == day) return Seconds{static_cast<double>(moment)};
+  }
+  return fail(Fault::kUsage,
+              "'{}' is neither a date nor a length of time. Write it like 2026-03-01, 12h or 7d.",
+              printable(text));
+}
+
+Result<std::uint64_t> parse_count(std::string_view text) {
+  const auto number = to_number(text);
+  if (number && *number >= 0 && *number < 1e15 && std::floor(*number) == *number)
+    return static_cast<std::uint64_t>(*number);
+  return fail(Fault::kUsage, "'{}' is not a whole number. Write it like 20.", printable(text));
 }
 
 Result<double> parse_amount(std::string_view text, std::string_view unit) {

@@ -18,6 +18,12 @@ Result<double> parse_percent(std::string_view text, double most);
 /// "90" (seconds), "250ms", "10s", "5m", "2h" or "7d"; more than zero.
 Result<Seconds> parse_duration(std::string_view text);
 
+/// A date such as "2026-03-01" or "2026-03-01T14:05:09Z", in UTC, or a length of time before `now`.
+Result<Seconds> parse_moment(std::string_view text, Seconds now);
+
+/// A whole number from 0 to 10^15.
+Result<std::uint64_t> parse_count(std::string_view text);
+
 /// A number above zero, with or without its `unit`: "1410" or "1410 MHz".
 Result<double> parse_amount(std::string_view text, std::string_view unit);
 

@@ -76,6 +76,7 @@ std::optional<ProcessFacts> process_facts(std::uint32_t pid, const std::string& 
   // Reading the command line waits for the process's memory lock, so the name is all that is read here.
   if (const auto name = read_file(folder + "/comm", 4096)) facts.command = trim(*name);
   if (const auto cgroup = read_file(folder + "/cgroup", 1 << 16)) facts.cgroup = *cgroup;
+  facts.parent = status_number(folder, "PPid", 10).value_or(0);
   return facts;
 }
 

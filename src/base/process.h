@@ -31,6 +31,7 @@ struct ProcessFacts {
   uid_t owner = 0;
   std::string command;  ///< Raw tenant text.
   std::string cgroup;
+  std::uint32_t parent = 0;
 };
 
 /// Empty if there is no such process here, as when it is in another PID namespace.

@@ -26,16 +26,16 @@ Signals::~Signals() {
   sigprocmask(SIG_SETMASK, &earlier_, nullptr);
 }
 
-std::optional<Signals::Received> Signals::wait(Seconds span) {
-  pollfd event{fd_.get(), POLLIN, 0};
+std::optional<int> Signals::wait(Seconds span, int other) {
+  pollfd events[] = {{fd_.get(), POLLIN, 0}, {other, POLLIN, 0}};
   const timespec limit = to_timespec(span);
-  return ppoll(&event, 1, &limit, nullptr) > 0 ? take() : std::nullopt;
+  return ppoll(events, 2, &limit, nullptr) > 0 ? take() : std::nullopt;
 }
 
-std::optional<Signals::Received> Signals::take() {
+std::optional<int> Signals::take() {
   signalfd_siginfo info{};
   if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  return Received{static_cast<int>(info.ssi_signo)};
+  return static_cast<int>(info.ssi_signo);
 }
 
 }  // namespace flyball

@@ -19,15 +19,11 @@ class Signals {
   Signals& operator=(const Signals&) = delete;
   ~Signals();
 
-  struct Received {
-    int number;
-  };
+  /// The number of one that has come. Does not wait.
+  std::optional<int> take();
 
-  /// Does not wait.
-  std::optional<Received> take();
-
-  /// Waits up to `span` for one.
-  std::optional<Received> wait(Seconds span);
+  /// Waits up to `span` for one, or until `other` is readable.
+  std::optional<int> wait(Seconds span, int other = -1);
 
   int fd() const { return fd_.get(); }
   const sigset_t& earlier_mask() const { return earlier_; }

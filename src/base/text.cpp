@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <clocale>
 #include <cmath>
+#include <ctime>
+#include <cwchar>
 #include <initializer_list>
 
 namespace flyball {
@@ -28,6 +31,22 @@ std::size_t harmless_length(std::string_view text) {
   return code < least || code > 0x10FFFF || surrogate || redirects ? 0 : length;
 }
 
+/// Removes the first character of `text`, and returns its columns. The C library's table is the one that
+/// curses goes by.
+std::size_t take_character(std::string_view& text) {
+  std::size_t length = 1;
+  while (length < text.size() && continues(text[length])) ++length;
+  char32_t code = static_cast<unsigned char>(text[0]) & (0x7FU >> std::min<std::size_t>(length, 7));
+  for (std::size_t i = 1; i < length; ++i) code = code << 6 | (text[i] & 0x3F);
+  text.remove_prefix(length);
+  if (length == 1) return 1;
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t earlier = uselocale(unicode);
+  const int columns = wcwidth(static_cast<wchar_t>(code));
+  uselocale(earlier);
+  return columns < 0 ? 1 : columns;
+}
+
 struct Unit {
   double size;
   const char* name;
@@ -42,7 +61,52 @@ std::string in_units(double value, std::initializer_list<Unit> units) {
                                   : fmt::format("{:.0f} {}", scaled, unit->name);
 }
 
+/// The fewest letters to add, drop, change or swap with a neighbour, to make one word of the other.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      std::size_t& least = cost[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      least = std::min(
+          {cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        least = std::min(least, cost[i - 2][j - 2] + 1);
+    }
+  }
+  return cost.back().back();
+}
+
 }  // namespace
+
+std::optional<std::string> nearest_word(std::string_view typed, const std::vector<std::string>& words) {
+  constexpr std::size_t kLongest = 100;
+  const std::string wanted = lower_case(typed.substr(0, kLongest));
+  std::optional<std::string> nearest;
+  std::size_t least = 2 + wanted.size() / 4;
+  for (const std::string& word : words) {
+    const std::string known = lower_case(std::string_view(word).substr(0, kLongest));
+    std::size_t distance = edit_distance(wanted, known);
+    if (distance >= std::max(wanted.size(), known.size())) continue;
+    if (wanted.size() >= 3 && known.find(wanted) != std::string::npos)
+      distance = std::min<std::size_t>(distance, 1);
+    if (known.size() >= 3 && wanted.find(known) != std::string::npos)
+      distance = std::min(distance, 1 + wanted.size() / 4);
+    if (distance < least) {
+      least = distance;
+      nearest = word;
+    }
+  }
+  return nearest;
+}
+
+std::string format_time(Seconds wall) {
+  const auto whole = static_cast<std::time_t>(std::clamp(wall.count(), 0.0, 2.5e11));
+  std::tm parts{};
+  gmtime_r(&whole, &parts);
+  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
 
 std::string printable(std::string_view text) {
   std::string safe;
@@ -59,18 +123,19 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-std::size_t character_count(std::string_view text) {
-  return text.size() - std::ranges::count_if(text, continues);
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) width += take_character(text);
+  return width;
 }
 
 std::string shorten(std::string_view text, std::size_t width) {
-  if (character_count(text) <= width) return std::string(text);
+  if (display_width(text) <= width) return std::string(text);
   if (width == 0) return {};
   std::size_t end = 0;
-  for (std::size_t kept = 1; kept < width; ++kept) {
-    ++end;
-    while (continues(text[end])) ++end;
-  }
+  std::string_view rest = text;
+  for (std::size_t used = take_character(rest); used < width; used += take_character(rest))
+    end = text.size() - rest.size();
   return std::string(text.substr(0, end)) + "…";
 }
 

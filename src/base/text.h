@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,15 +15,21 @@ namespace flyball {
 /// Everything that a tenant or a file supplied passes through this before it reaches a terminal.
 std::string printable(std::string_view text);
 
-/// At most `width` characters of valid UTF-8, ending in an ellipsis if it was cut.
+/// At most `width` columns of valid UTF-8, ending in an ellipsis if it was cut.
 std::string shorten(std::string_view text, std::size_t width);
 
-/// The number of characters in valid UTF-8.
-std::size_t character_count(std::string_view text);
+/// The columns that valid UTF-8 takes on a terminal: two for a wide character, none for a combining one.
+std::size_t display_width(std::string_view text);
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The word that a mistyped one most likely stands for, if any is close.
+std::optional<std::string> nearest_word(std::string_view typed, const std::vector<std::string>& words);
+
+/// A moment since 1970, in UTC: "2026-03-01T14:05:09Z".
+std::string format_time(Seconds wall);
 
 /// Three significant digits in a fitting unit: "920 us", "1.15 ms", "2.5 h".
 std::string format_duration(Seconds span);

@@ -76,6 +76,8 @@ bool take(flyball_stream& stream) {
 }  // namespace
 
 flyball_stream* flyball_attach(std::uint32_t pid, unsigned flags) try {
+  if (pid == static_cast<std::uint32_t>(getpid()))
+    return last_error = "a process cannot trace itself. Attach from another one, such as a child.", nullptr;
   auto stream = std::make_unique<flyball_stream>(
       flyball_stream{Session({.api = (flags & FLYBALL_API_SLOWS_JOB_FOR_GOOD) != 0})});
   if (const Status found = stream->session.add_family(pid); !found || stream->session.empty()) {

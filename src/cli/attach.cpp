@@ -40,20 +40,19 @@ Result<std::uint32_t> parse_pid(const std::string& text) {
 /// Prints a session as it goes: each event, or a summary an interval.
 class Stream {
  public:
-  Stream(const Request& request, const Session& session)
+  Stream(const Request& request, const Session& session, Recorder& recorder)
       : json_(request.json),
         every_(request.json ? request.every : request.every.value_or(Seconds{1})),
         session_(session),
-        tally_(session.fresh().wall.start),
+        recorder_(recorder),
         shown_until_(session.fresh().wall.start) {}
 
   Status show() {
     const Timeline& fresh = session_.fresh();
     if (!every_) return print(events_json(fresh));
-    tally_.add(fresh);
     const Nanos step = std::max<Nanos>(to_nanos(*every_), 1'000'000);
     while (session_.watermark() >= shown_until_ + step) {
-      const Activity activity = tally_.take(fresh, shown_until_ += step);
+      const Activity activity = recorder_.interval(fresh, shown_until_ += step);
       FLY_TRY(print(json_ ? activity_json(activity, "interval") : interval_text(activity, fresh.wall.start)));
     }
     return {};
@@ -63,13 +62,13 @@ class Stream {
   bool json_;
   std::optional<Seconds> every_;
   const Session& session_;
-  Tally tally_;
+  Recorder& recorder_;
   Nanos shown_until_;
 };
 
 Result<int> trace(const Request& request, Session& session, Signals& signals) {
   FLY_ASSIGN(Recorder recorder, Recorder::open(request.output));
-  Stream stream(request, session);
+  Stream stream(request, session, recorder);
   const Nanos start = session.fresh().wall.start;
   Nanos end = request.length ? start + to_nanos(*request.length) : INT64_MAX;
   Seconds look_again = steady_now() + kLookForChildren;

@@ -1,12 +1,22 @@
 #include <algorithm>
 
 #include "cli/flags.h"
+#include "cli/scan.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "daemon/checkup.h"
 #include "daemon/journal.h"
+#include "gpu/nvml_gpu.h"
 
 namespace flyball {
+namespace {
+
+bool any_gpu_in_use() {
+  const auto host = open_nvml_host(NvmlGpu::Access::kReadOnly);
+  return host && std::ranges::any_of(host->gpus, [](const auto& gpu) { return !gpu->pids().empty(); });
+}
+
+}  // namespace
 
 Verb doctor_verb() {
   struct Request {
@@ -15,7 +25,10 @@ Verb doctor_verb() {
   };
   const auto request = std::make_shared<Request>();
   const auto run = [request]() -> Result<int> {
-    const std::vector<Check> checks = examine_host(request->state_dir);
+    std::vector<Check> checks = examine_host(request->state_dir);
+    const std::vector<Check> scan = ask_scan_program(any_gpu_in_use());
+    checks.insert(std::ranges::find_if(checks, [](const Check& check) { return check.gpu.has_value(); }),
+                  scan.begin(), scan.end());
     FLY_TRY(print(request->json ? checks_json(checks) : checks_text(checks)));
     return std::ranges::count(checks, Check::Level::kMissing, &Check::level) > 0 ? 1 : 0;
   };

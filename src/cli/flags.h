@@ -9,7 +9,7 @@ namespace flyball {
 inline Flag json_flag(bool* json) { return {"--json", "", "Print JSON, an object a line", json}; }
 
 inline Flag state_dir_flag(std::string* folder) {
-  return {"--state-dir", "DIR", "The daemon's journal and socket (default " + *folder + ")", folder};
+  return {"--state-dir", "DIR", "The daemon's journal, ledger and socket (default " + *folder + ")", folder};
 }
 
 inline Flag for_flag(std::optional<Seconds>* length) {
@@ -24,13 +24,16 @@ Setter amount(std::optional<Unit>* target, const char* unit) {
   });
 }
 
-/// A Setter for one of two words.
+/// A Setter for one of a few words.
 template <class T>
-Setter either(T* target, const char* first, T if_first, const char* second, T if_second) {
-  return parsed(target, [=](const std::string& text) -> Result<T> {
-    if (lower_case(text) == first) return if_first;
-    if (lower_case(text) == second) return if_second;
-    return fail(Fault::kUsage, "'{}' is not a choice. Give {} or {}.", printable(text), first, second);
+Setter one_of(T* target, const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices) {
+  return parsed(target, [choices](const std::string& text) -> Result<T> {
+    std::string words;
+    for (const auto& choice : choices) {
+      if (lower_case(text) == choice.first) return choice.second;
+      words += (words.empty() ? "" : &choice == &choices.back() ? " or " : ", ") + choice.first;
+    }
+    return fail(Fault::kUsage, "'{}' is not a choice. Give {}.", printable(text), words);
   });
 }
 

@@ -18,8 +18,11 @@ class Recorder {
   /// A failure to save is told once, and does not stop the rest.
   void take(const Timeline& fresh, bool last = false);
 
+  /// The totals from the end of the last interval to `until`.
+  Activity interval(const Timeline& timeline, Nanos until) { return tally_->take(timeline, until); }
+
   /// The totals of everything taken.
-  Activity total(const Timeline& timeline) { return tally_->take(timeline, timeline.wall.end); }
+  Activity total(const Timeline& timeline) { return tally_->total(timeline, timeline.wall.end); }
 
   bool failed() const { return failed_; }
 

@@ -1,3 +1,7 @@
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/signals.h"
 #include "cli/flags.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
@@ -7,18 +11,38 @@
 namespace flyball {
 namespace {
 
-Result<int> reset(const std::string& state_dir) {
-  const Journal journal(state_dir);
+constexpr Seconds kLookEvery{0.5};
+
+/// Kubernetes tells a sidecar to stop at the very moment when it kills a daemon that has outstayed its grace.
+constexpr Seconds kLinger{5};
+
+struct Request {
+  std::string state_dir = kDefaultStateDir;
+  bool follow = false;
+};
+
+/// Releases what no running daemon holds. It keeps no claim afterwards, so a new daemon can start.
+CleanupOutcome release_unheld(const Journal& journal, std::optional<NvmlHost>& host) {
+  if (!host) {
+    auto opened = open_nvml_host(NvmlGpu::Access::kReadWrite);
+    if (!opened) return {.failed = {opened.error().message}};
+    host = *std::move(opened);
+  }
+  const auto claims = Claims::open();
+  if (!claims) return {.failed = {claims.error().message}};
+  return clean_up(journal, *host, {[&](const std::string& uuid) { return claims->take(uuid); }});
+}
+
+Result<int> reset_once(const Request& request) {
+  const Journal journal(request.state_dir);
   FLY_ASSIGN(const auto entries, journal.entries());
   if (entries.empty()) {
     FLY_TRY(print(fmt::format("The journal in {} names no GPU, so there is nothing to release.\n",
-                              printable(state_dir))));
+                              printable(request.state_dir))));
     return 0;
   }
-  FLY_ASSIGN(NvmlHost host, open_nvml_host(NvmlGpu::Access::kReadWrite));
-  FLY_ASSIGN(const Claims claims, Claims::open());
-  const CleanupOutcome outcome =
-      clean_up(journal, host, {[&](const std::string& uuid) { return claims.take(uuid); }});
+  std::optional<NvmlHost> host;
+  const CleanupOutcome outcome = release_unheld(journal, host);
   for (const std::string& line : outcome.released) FLY_TRY(print(line + '\n'));
   for (const std::string& line : outcome.failed) warn(line);
   for (const std::string& uuid : outcome.not_mine) {
@@ -28,14 +52,42 @@ Result<int> reset(const std::string& state_dir) {
   return outcome.failed.empty() && outcome.not_mine.empty() ? 0 : 1;
 }
 
+/// For a place outside the daemon's cgroup, where it outlives a kill that takes the watchdog too.
+Result<int> follow(const Request& request) {
+  if (read_only_environment()) {
+    return fail("--follow could release nothing, because FLYBALL_READ_ONLY is set. Unset it.");
+  }
+  signal(SIGPIPE, SIG_IGN);
+  Signals signals({SIGTERM, SIGINT, SIGHUP, SIGQUIT});
+  const Journal journal(request.state_dir);
+  // NVML can take seconds to start, so it stays open, unless a failure suggests that it is stale.
+  std::optional<NvmlHost> host;
+  std::vector<std::string> told;
+  std::optional<Seconds> end;
+  while (true) {
+    const CleanupOutcome outcome = release_unheld(journal, host);
+    for (const std::string& line : outcome.released) (void)print(line + '\n');
+    for (const std::string& line : outcome.failed) {
+      if (std::ranges::find(told, line) == told.end()) warn(line);
+    }
+    told = outcome.failed;
+    if (end && (outcome.not_mine.empty() || steady_now() > *end)) return told.empty() ? 0 : 1;
+    if (!told.empty()) host.reset();
+    const Seconds pause = end ? kLookEvery / 10 : told.empty() ? kLookEvery : kLookEvery * 10;
+    if (signals.wait(pause) && !end) end = steady_now() + kLinger;
+  }
+}
+
 }  // namespace
 
 Verb reset_verb() {
-  const auto state_dir = std::make_shared<std::string>(kDefaultStateDir);
+  const auto request = std::make_shared<Request>();
   return {"reset",
           "Release the GPUs that the journal names, and no others",
-          {state_dir_flag(state_dir.get())},
-          [state_dir] { return reset(*state_dir); }};
+          {state_dir_flag(&request->state_dir),
+           {"--follow", "", "Keep running, and release each such GPU as soon as no daemon holds it",
+            &request->follow}},
+          [request] { return request->follow ? follow(*request) : reset_once(*request); }};
 }
 
 }  // namespace flyball

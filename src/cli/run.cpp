@@ -36,7 +36,7 @@ int follow(pid_t child, Signals& signals, Witness& witness, RunSocket& socket, S
   while (true) {
     while (const auto received = signals.take()) {
       // SIGPIPE and SIGXFSZ are about our own writes, and one sent to the whole group has reached the child.
-      const int number = received->number;
+      const int number = *received;
       if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ &&
           !(witness.also_got(number) && getpgid(child) == getpgrp()))
         kill(child, number);

@@ -38,7 +38,7 @@ void end_group(pid_t child) {
 Result<int> Stopwatch::await(int child, Seconds started) {
   while (true) {
     while (const auto received = signals_.take()) {
-      if (received->number == SIGCHLD) continue;
+      if (*received == SIGCHLD) continue;
       end_group(child);
       return fail("interrupted.");
     }

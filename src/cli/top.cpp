@@ -9,8 +9,8 @@
 #include "cli/terminal.h"
 #include "cli/top_screen.h"
 #include "cli/verbs.h"
+#include "daemon/control_socket.h"
 #include "daemon/journal.h"
-#include "daemon/status_socket.h"
 #include "live/survey.h"
 
 namespace flyball {
@@ -42,20 +42,28 @@ Result<int> top(const Request& request) {
   Signals signals({SIGINT, SIGTERM, SIGHUP});
   auto host = host_if_any();
   Survey survey(host ? &*host : nullptr, request.continuous);
-  StatusClient daemon(request.state_dir);
+  std::map<std::string, std::string> states;
+  Seconds ask_due{};
   std::optional<TopScreen> screen;
-  if (is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) && !screen.emplace(request.order).usable())
+  if (is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) && !screen.emplace(request.order).usable()) {
     screen.reset();
+    warn(
+        "this terminal's type is not known, so this is plain text. Check TERM, or name its description's "
+        "folder in TERMINFO.");
+  }
 
   const Seconds start = steady_now();
-  // The first print waits for one tick of the daemon.
+  // Rates need a second to settle.
   Seconds print_due = start + Seconds{1.2};
   bool printed = false;
   while (!signals.wait(Seconds{screen ? 0.005 : 0.1})) {
     survey.update();
-    daemon.refresh();
+    if (steady_now() >= ask_due) {
+      states = governor_states(request.state_dir);
+      ask_due = steady_now() + Seconds{1};
+    }
     TopView view = survey.view();
-    for (TopGpu& gpu : view.gpus) gpu.governor = daemon.state_of(gpu.info.uuid);
+    for (TopGpu& gpu : view.gpus) gpu.governor = states[gpu.info.uuid];
     const Seconds now = steady_now();
     const bool over = request.length && now - start >= *request.length;
     if (screen) {

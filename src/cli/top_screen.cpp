@@ -1,20 +1,40 @@
 #include "cli/top_screen.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <clocale>
+#include <cstdlib>
 
+#include "base/files.h"
 #include "base/text.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
 
 namespace flyball {
+namespace {
+
+/// The ncurses that a package carries looks where it was built, and names the folders there in its own way.
+/// So it is handed the system's entry itself.
+bool offer_systems_terminfo() {
+  const char* name = std::getenv("TERM");
+  if (name == nullptr || *name == '\0') return false;
+  for (const char* folder : {"/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"}) {
+    const auto entry = read_file(fmt::format("{}/{}/{}", folder, name[0], name), 1 << 16);
+    if (!entry) continue;
+    const std::vector<unsigned char> bytes(entry->begin(), entry->end());
+    return setenv("TERMINFO", fmt::format("hex:{:02x}", fmt::join(bytes, "")).c_str(), 1) == 0;
+  }
+  return false;
+}
+
+}  // namespace
 
 TopScreen::TopScreen(std::size_t order) : order_(order) {
   if (std::setlocale(LC_CTYPE, "") == nullptr || MB_CUR_MAX == 1) std::setlocale(LC_CTYPE, "C.UTF-8");
   screen_ = newterm(nullptr, stdout, stdin);
+  if (screen_ == nullptr && offer_systems_terminfo()) screen_ = newterm(nullptr, stdout, stdin);
   if (screen_ == nullptr) return;
   cbreak();
   noecho();

@@ -20,7 +20,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
     return app.add_option(flag.names, **text, flag.help);
   }
   if (auto* const* list = std::get_if<std::vector<std::string>*>(&flag.target)) {
-    return app.add_option(flag.names, **list, flag.help)->allow_extra_args(!flag.names.starts_with('-'));
+    return app.add_option(flag.names, **list, flag.help)->allow_extra_args(flag.positional());
   }
   const auto set = [&flag](const std::string& text) {
     if (const Status status = std::get<Setter>(flag.target)(text); !status) {
@@ -31,17 +31,42 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
   return flag.value.starts_with('[') ? option->expected(0, 1) : option;
 }
 
+class HelpWithSynopsis : public CLI::Formatter {
+ public:
+  explicit HelpWithSynopsis(const Verb& verb) : usage_("\nUsage: " + synopsis(verb) + '\n') {
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
+    enable_footer_formatting(false);  // which would break an example across lines
+#endif
+  }
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override { return usage_; }
+
+ private:
+  std::string usage_;
+};
+
 void declare(CLI::App& app, const Verb& verb) {
   CLI::App* command = app.add_subcommand(verb.name, verb.summary);
-  command->group(verb.summary.empty() ? "" : "Commands")->footer(verb.examples);
+  command->group(verb.hidden() ? "" : "Commands")->footer(verb.examples);
+  command->formatter(std::make_shared<HelpWithSynopsis>(verb));
   for (const Flag& flag : verb.flags) declare(*command, flag)->type_name(flag.value)->required(flag.required);
 }
 
 }  // namespace
 
+std::string synopsis(const Verb& verb) {
+  std::string line = "flyball " + verb.name + " [OPTIONS]";
+  for (const Flag& flag : verb.flags) {
+    if (!flag.positional()) {
+      if (flag.required) line += fmt::format(" {} {}", split(flag.names, ',').back(), flag.value);
+    } else {
+      line += flag.required || flag.value.starts_with('[') ? " " + flag.value : " [" + flag.value + "]";
+    }
+  }
+  return verb.command != nullptr ? line + " -- COMMAND [ARGUMENTS]" : line;
+}
+
 int dispatch(const std::vector<Verb>& verbs, std::vector<std::string> arguments, const std::string& version) {
-  CLI::App app("Watch GPU jobs from outside, and hold the cheapest clock within a slowdown budget.",
-               "flyball");
+  CLI::App app(kSummary, "flyball");
   app.set_version_flag("--version", "flyball " + version);
   for (const Verb& verb : verbs) declare(app, verb);
   if (arguments.empty() || arguments[0] == "help") arguments = {"--help"};

@@ -1,5 +1,5 @@
 // A verb describes its command line as data, so that only verb.cpp needs the parser's header
-// and every verb reports errors alike.
+// and every verb reports errors alike. Help, man pages and completions all come from that data.
 #pragma once
 
 #include <functional>
@@ -23,6 +23,8 @@ struct Flag {
   std::string help;
   std::variant<bool*, std::string*, std::vector<std::string>*, Setter> target;
   bool required = false;
+
+  bool positional() const { return !names.starts_with('-'); }
 };
 
 struct Verb {
@@ -34,12 +36,20 @@ struct Verb {
   std::string examples;
   /// If set, the verb needs a command after `--`, and this receives it untouched.
   std::vector<std::string>* command = nullptr;
+
+  bool hidden() const { return summary.empty(); }
 };
+
+constexpr const char* kSummary =
+    "Watch GPU jobs from outside, and hold the cheapest clock within a slowdown budget";
+
+/// The verb's command line in short: "flyball run [OPTIONS] -- COMMAND [ARGUMENTS]".
+std::string synopsis(const Verb& verb);
 
 /// A Setter that stores what `parse` makes of the value.
 template <class Target, class Parse>
 Setter parsed(Target* target, Parse parse) {
-  return [=](const std::string& text) -> Status {
+  return [target, parse = std::move(parse)](const std::string& text) -> Status {
     FLY_ASSIGN(*target, parse(text));
     return {};
   };

@@ -19,7 +19,7 @@ Witness::Witness(Signals& signals) {
   prctl(PR_SET_NAME, "signal-witness");
   while (getppid() == parent) {
     const auto received = signals.wait(Seconds{3600});
-    if (received && write(telling.get(), &received->number, sizeof received->number) < 0) break;
+    if (received && write(telling.get(), &*received, sizeof *received) < 0) break;
   }
   _exit(0);
 }

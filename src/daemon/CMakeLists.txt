@@ -1,1 +1,1 @@
-flyball_layer(daemon LINKS flyball_govern flyball_gpu flyball_live flyball_render)
+flyball_layer(daemon LINKS flyball_ledger flyball_gpu flyball_live flyball_render)

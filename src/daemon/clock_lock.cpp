@@ -21,6 +21,8 @@ Status ClockLock::set(std::optional<Megahertz> ceiling) {
   journalled_ = true;
   Status written = ceiling ? gpu_.limit(*ceiling) : restore_clock(gpu_, own_ceiling_);
   in_doubt_ = !written;
+  stuck_ = !written && (stuck_ || !ceiling);
+  failed_writes_ += written ? 0 : 1;
   if (written) ceiling_ = ceiling;
   // A first lock that was refused outright never took, and releasing it could erase someone else's.
   if (!written && first &&
@@ -39,7 +41,7 @@ Status ClockLock::release() {
 void ClockLock::forget() {
   if (journal_ != nullptr) journal_->forget(gpu_.info().uuid);
   if (watchdog_ != nullptr) watchdog_->guard(gpu_.info().uuid, false);
-  journalled_ = in_doubt_ = false;
+  journalled_ = in_doubt_ = stuck_ = false;
 }
 
 }  // namespace flyball

@@ -43,6 +43,10 @@ class ClockLock {
 
   std::optional<Megahertz> ceiling() const { return ceiling_; }
 
+  /// Whether a release has failed, and no write has worked since.
+  bool stuck() const { return stuck_; }
+  std::uint64_t failed_writes() const { return failed_writes_; }
+
  private:
   void forget();
 
@@ -53,6 +57,8 @@ class ClockLock {
   std::optional<Megahertz> ceiling_;
   bool journalled_ = false;
   bool in_doubt_ = false;
+  bool stuck_ = false;
+  std::uint64_t failed_writes_ = 0;
 };
 
 }  // namespace flyball

@@ -27,10 +27,14 @@ std::vector<GpuInfo> under_ceiling(const std::vector<Gpu*>& gpus, std::optional<
 }  // namespace
 
 Governor::Governor(const std::vector<Gpu*>& gpus, const Options& options)
-    : steer_(options.settings.steer), observer_(under_ceiling(gpus, options.max_clock), options.settings) {
+    : steer_(options.settings.steer),
+      observer_(under_ceiling(gpus, options.max_clock), options.settings),
+      tenancy_(observer_.gpus(),
+               options.policy.value_or(Policy{{options.settings.budget, options.settings.protect}}),
+               options.places) {
   for (Gpu* gpu : gpus) {
     posts_.push_back({gpu, std::make_unique<ClockLock>(*gpu, options.safeguards, options.max_clock),
-                      Tenants(options.proc), ProbeSampler(gpu->info().uuid, options.proc)});
+                      ProbeSampler(gpu->info().uuid, options.places.proc)});
   }
 }
 
@@ -58,29 +62,58 @@ Tick Governor::read() {
       sample->length = {};
     }
     sample->ceiling = post.lock->ceiling();
-    post.tenants.label(*sample);
     post.probes.label(*sample);
     tick[i] = *std::move(sample);
   }
+  tenancy_.label(tick);
   return tick;
 }
 
+Decision Governor::decision(std::size_t gpu) const {
+  const Decision& made = observer_.decisions()[gpu];
+  return paused_ && made.reason != Reason::kIdle ? Decision{{}, Reason::kPaused} : made;
+}
+
+void Governor::pause(bool paused) {
+  paused_ = paused;
+  for (Post& post : posts_) {
+    post.ticks_to_write = 0;
+    if (const Status released = paused ? post.lock->release() : Status{}; !released)
+      tell(post.write_fault, released.error().message, post);
+  }
+}
+
 Status Governor::act(const Tick& tick, bool may_lock) {
+  for (std::size_t i = 0; i < posts_.size(); ++i) {
+    Terms terms = tenancy_.terms(i);
+    terms.governed = terms.governed && !paused_;
+    observer_.set_terms(i, terms);
+  }
   observer_.take(tick);
   for (std::size_t i = 0; i < posts_.size(); ++i) {
-    if (tick[i]) posts_[i].probes.steer(decisions()[i].trace, *tick[i]);
+    if (tick[i]) posts_[i].probes.steer(decision(i).trace, *tick[i]);
   }
   Status refusal;
   bool hope = ever_locked_;
   for (std::size_t i = 0; steer_ && i < posts_.size(); ++i) {
-    const Status status = steer(posts_[i], tick[i], may_lock ? decisions()[i] : Decision{});
+    const Status status = steer(posts_[i], tick[i], may_lock ? decision(i) : Decision{});
     if (!status && status.error().fault == Fault::kDenied) {
       posts_[i].denied = true;
       refusal = status;
     }
-    hope = hope || (!posts_[i].denied && decisions()[i].reason != Reason::kIdle);
+    hope = hope || (!posts_[i].denied && decision(i).reason != Reason::kIdle);
+  }
+  for (std::size_t i = 0; books_ != nullptr && i < posts_.size(); ++i) {
+    if (!tick[i]) continue;
+    books_->add({gpus()[i], *tick[i], tenancy_.tenants(i), observer_.pilot(i),
+                 observer_.energy(i).value_or(Joules{}), decision(i).reason, steer_});
   }
   return hope ? Status{} : refusal;
+}
+
+void Governor::close_books() {
+  for (std::size_t i = 0; books_ != nullptr && i < posts_.size(); ++i)
+    books_->close_off(gpus()[i], observer_.pilot(i));
 }
 
 Status Governor::steer(Post& post, const std::optional<Sample>& sample, const Decision& decision) {
@@ -90,11 +123,12 @@ Status Governor::steer(Post& post, const std::optional<Sample>& sample, const De
   if (post.ticks_above_ceiling % kRetryTicks == kTicksBeforeRelock) post.lock->doubt();
   if (still_waiting(post.ticks_to_write)) return {};
 
-  if (sample && decision.reason != Reason::kIdle) post.lock->check_own_ceiling(sample->clock);
-  Status status = decision.reason == Reason::kIdle ? post.lock->release() : post.lock->set(decision.ceiling);
+  const bool hands_off = decision.reason == Reason::kIdle || left_alone(decision.reason);
+  if (sample && !hands_off) post.lock->check_own_ceiling(sample->clock);
+  Status status = hands_off ? post.lock->release() : post.lock->set(decision.ceiling);
   if (status) {
     ever_locked_ = ever_locked_ || post.lock->ceiling();
-    if (post.lock->ceiling()) tell(post.write_fault, "", post);
+    if (post.lock->ceiling() || (sample && left_alone(decision.reason))) tell(post.write_fault, "", post);
     return status;
   }
   if (sample) tell(post.write_fault, status.error().message, post);
@@ -119,6 +153,10 @@ std::vector<GpuStatus> Governor::status() const {
   std::vector<GpuStatus> all = observer_.status();
   for (std::size_t i = 0; i < all.size(); ++i) {
     all[i].fault = posts_[i].read_fault.empty() ? posts_[i].write_fault : posts_[i].read_fault;
+    all[i].decision = decision(i);
+    all[i].lock = posts_[i].lock->ceiling();
+    all[i].stuck = posts_[i].lock->stuck();
+    all[i].failed_writes = posts_[i].lock->failed_writes();
   }
   return all;
 }

@@ -9,7 +9,7 @@
 #include "daemon/clock_lock.h"
 #include "daemon/observer.h"
 #include "daemon/probe_sampler.h"
-#include "daemon/tenants.h"
+#include "ledger/bookkeeper.h"
 
 namespace flyball {
 
@@ -19,10 +19,21 @@ class Governor {
     Settings settings;
     std::optional<Megahertz> max_clock;
     Safeguards safeguards;
-    std::string proc = "/proc";
+    Places places;
+    std::optional<Policy> policy;  ///< With none, the settings' budget holds for every job.
   };
 
   Governor(const std::vector<Gpu*>& gpus, const Options& options);
+
+  void set_policy(Policy policy) { tenancy_.set_policy(std::move(policy)); }
+  const Policy& policy() const { return tenancy_.policy(); }
+
+  /// Pausing releases every clock at once. The jobs are still watched.
+  void pause(bool paused);
+
+  /// Has every later tick booked there.
+  void keep_books(Bookkeeper& books) { books_ = &books; }
+  void close_books();
 
   /// Reads every GPU.
   Tick read();
@@ -40,8 +51,6 @@ class Governor {
   int patience() const { return observer_.patience(); }
 
   const std::vector<GpuInfo>& gpus() const { return observer_.gpus(); }
-  const std::vector<Decision>& decisions() const { return observer_.decisions(); }
-
   /// Faults and recoveries since the last call, each told once.
   std::vector<std::string> take_news() { return std::exchange(news_, {}); }
 
@@ -49,7 +58,6 @@ class Governor {
   struct Post {
     Gpu* gpu;
     std::unique_ptr<ClockLock> lock;
-    Tenants tenants;
     ProbeSampler probes;
     std::string read_fault;
     std::string write_fault;
@@ -59,11 +67,15 @@ class Governor {
     int ticks_above_ceiling = 0;
   };
 
+  Decision decision(std::size_t gpu) const;
   void tell(std::string& known, const std::string& fault, const Post& post);
   Status steer(Post& post, const std::optional<Sample>& sample, const Decision& decision);
 
   bool steer_;
   Observer observer_;
+  Tenancy tenancy_;
+  Bookkeeper* books_ = nullptr;
+  bool paused_ = false;
   std::vector<Post> posts_;
   std::vector<std::string> news_;
   bool ever_locked_ = false;

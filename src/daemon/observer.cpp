@@ -21,7 +21,7 @@ std::vector<GpuStatus> Observer::status() const {
   std::vector<GpuStatus> all;
   all.reserve(gpus_.size());
   for (std::size_t i = 0; i < gpus_.size(); ++i) {
-    all.push_back({&gpus_[i], latest_[i], decisions_[i], controller_.status(i), meters_[i].total()});
+    all.push_back({&gpus_[i], latest_[i], decisions_[i], controller_.status(i), energy(i), pilot(i).terms()});
   }
   return all;
 }

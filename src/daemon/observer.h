@@ -13,10 +13,13 @@ class Observer {
  public:
   Observer(std::vector<GpuInfo> gpus, const Settings& settings);
 
+  void set_terms(std::size_t gpu, const Terms& terms) { controller_.set_terms(gpu, terms); }
   void take(const Tick& tick);
   std::vector<GpuStatus> status() const;
 
   int patience() const { return controller_.patience(); }
+  const Pilot& pilot(std::size_t gpu) const { return controller_.pilot(gpu); }
+  std::optional<Joules> energy(std::size_t gpu) const { return meters_[gpu].total(); }
   const std::vector<GpuInfo>& gpus() const { return gpus_; }
   const std::vector<Decision>& decisions() const { return decisions_; }
 

@@ -11,7 +11,7 @@ Simulation::Simulation(std::vector<SimBoard> boards, const Governor::Options& op
   std::map<unsigned, std::vector<Gpu*>> by_host;
   for (const auto& gpu : world_.gpus()) by_host[gpu->host()].push_back(gpu.get());
   Governor::Options simulated = options;
-  simulated.proc = "/dev/null";  // no simulated PID is a real process
+  simulated.places.proc = "/dev/null";  // no simulated PID is a real process
   for (const auto& [host, gpus] : by_host) hosts_.emplace_back(gpus, simulated);
 }
 
@@ -28,6 +28,13 @@ Tick Simulation::step(bool every_tick) {
     }
     all.insert(all.end(), tick.begin(), tick.end());
   }
+  return all;
+}
+
+std::vector<Governor*> Simulation::governors() {
+  std::vector<Governor*> all;
+  all.reserve(hosts_.size());
+  for (Governor& host : hosts_) all.push_back(&host);
   return all;
 }
 

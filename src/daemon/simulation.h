@@ -17,6 +17,8 @@ class Simulation {
   /// nothing.
   Tick step(bool every_tick = false);
 
+  std::vector<Governor*> governors();
+
   /// All of these list the GPUs in the same order.
   std::vector<GpuInfo> gpus() const;
   std::vector<GpuStatus> status() const;

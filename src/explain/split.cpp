@@ -10,8 +10,9 @@ namespace {
 constexpr Nanos kLongestWake = 50'000;
 constexpr Nanos kLongestDelay = 500'000;  // from a launch's return to its start on an idle GPU
 
-/// A recording leaves out cudaSetDevice, in which a program may make its context. If no call before the first
-/// op is long enough to have made one, the first long pause between them did, up to the time that this takes.
+/// A recording leaves out queries such as cudaStreamIsCapturing, in which a program may make its context. If
+/// no call before the first op is long enough to have made one, the first long pause between them did, up to
+/// the time that this takes.
 Span unseen_context(const Spans& calls) {
   constexpr Nanos kLeast = 20'000'000;
   constexpr Nanos kUsual = 350'000'000;

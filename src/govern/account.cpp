@@ -16,8 +16,11 @@ class Sum {
     const Lesson& lesson = *entry.lesson;
     const double time = entry.protected_time.count();
     const double kept = std::exp(-lesson.likely_delay(entry.depth));
+    const double pace = lesson.likely_pace(entry.depth);
+    const double leeway = lesson.only_bound ? pace / 2 : 0;
     const double unlocked_joules =
-        entry.energy.value * std::exp(-lesson.power.mean_at(entry.depth) - lesson.likely_pace(entry.depth));
+        entry.energy.value * std::exp(-lesson.power.mean_at(entry.depth) - pace + leeway);
+    leeway_joules_ += unlocked_joules * leeway;
     balance_.time += time;
     balance_.lost += time * (1 - kept) + entry.overhead.count();
     balance_.bound += time * (1 - std::exp(-entry.depth)) + entry.overhead.count();
@@ -32,8 +35,8 @@ class Sum {
     balance_.lost_deviation =
         lesson.trusted ? lesson.delay.of(by_time_).deviation
                        : std::max(balance_.bound - balance_.lost, balance_.bound / 2) / kInterval95;
-    balance_.saved_deviation =
-        std::hypot(lesson.power.of(by_energy_).deviation, lesson.pace.of(by_energy_).deviation);
+    balance_.saved_deviation = std::hypot(lesson.power.of(by_energy_).deviation,
+                                          lesson.pace.of(by_energy_).deviation, leeway_joules_ / kInterval95);
     return balance_;
   }
 
@@ -41,6 +44,7 @@ class Sum {
   Account::Balance balance_;
   Curve::Mix by_time_;
   Curve::Mix by_energy_;
+  double leeway_joules_ = 0;
 };
 
 template <class Item>

@@ -66,10 +66,12 @@ std::vector<Decision> Controller::step(std::span<const std::optional<Sample>> sa
   share_clocks(live, decisions);
   share_trials(live);
   if (power_cap_) power_cap_->enforce(live, decisions);
-  std::int64_t patience = 5;
+  std::int64_t patience = kLongestRest;
   for (std::size_t i = 0; i < pilots_.size(); ++i) {
     if (live[i] == nullptr) continue;
     if (pilots_[i].in_trial()) decisions[i] = {{}, Reason::kTrial, decisions[i].trace};
+    if (!pilots_[i].terms().governed && decisions[i].reason != Reason::kIdle)
+      decisions[i] = {{}, Reason::kExempt};
     const bool moves = steer_ && decisions[i].ceiling != samples[i]->ceiling;
     patience = std::min(patience, moves ? 1 : pilots_[i].patience());
   }
@@ -84,7 +86,8 @@ void Controller::share_clocks(std::span<const Pilot* const> live, std::span<Deci
   for (std::size_t i = 0; i < live.size(); ++i) {
     wishes.clear();
     for (const Pilot* other : live) {
-      if (live[i] && other && alike(*live[i], *other) && lose_alike(*live[i], *other))
+      if (live[i] && other && live[i]->terms() == other->terms() && alike(*live[i], *other) &&
+          lose_alike(*live[i], *other))
         wishes.push_back(other->wish().ceiling.value_or(other->clocks().back()));
     }
     // Two can be alike by chance, and the median of two pools nothing.
@@ -108,7 +111,8 @@ void Controller::share_trials(std::span<const Pilot* const> live) {
   for (std::size_t i = 0; i < live.size(); ++i) wanted[i] = live[i] ? live[i]->trial_wanted() : std::nullopt;
   for (std::size_t i = 0; i < live.size(); ++i) {
     for (std::size_t j = 0; wanted[i] && j < live.size(); ++j) {
-      if (live[j] && (i == j || same_job(*live[i], *live[j]))) pilots_[j].start_trial(*wanted[i]);
+      if (live[j] && live[j]->terms().governed && (i == j || same_job(*live[i], *live[j])))
+        pilots_[j].start_trial(*wanted[i]);
     }
   }
 }

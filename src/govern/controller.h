@@ -21,7 +21,11 @@ class Controller {
   /// How many ticks may pass before the next step. Stepping sooner does no harm.
   int patience() const { return patience_; }
 
+  /// They hold from the next step on.
+  void set_terms(std::size_t gpu, const Terms& terms) { pilots_[gpu].set_terms(terms); }
+
   JobStatus status(std::size_t gpu) const { return pilots_[gpu].tracker().status(); }
+  const Pilot& pilot(std::size_t gpu) const { return pilots_[gpu]; }
 
  private:
   static void share_clocks(std::span<const Pilot* const> live, std::span<Decision> holds);

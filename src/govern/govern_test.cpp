@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 #include <random>
 #include <utility>
 
@@ -89,10 +90,43 @@ TEST(Schedule, SparserSlotsAreAmongTheDenserOnes) {
       const Schedule schedule(window, 3, sureness);
       EXPECT_LE(schedule.duty(), 0.5);
       for (std::int64_t tick = 0; tick < 5000; ++tick) {
-        ASSERT_TRUE(schedule.since_slot(tick) != 0 || Schedule(kWindows[0], 1, 0).since_slot(tick) == 0);
+        if (sureness == 0 || schedule.since_slot(tick) != 0) continue;
+        ASSERT_EQ(Schedule(window, 3, sureness - 1).since_slot(tick), 0);
+        ASSERT_EQ(Schedule(kWindows[0], 1, 0).since_slot(tick), 0);
       }
     }
   }
+}
+
+TEST(Schedule, SlotsFallOnEveryPartOfALongIteration) {
+  const Schedule schedule(kWindows[0], 1, 4);
+  constexpr std::int64_t kIteration = 52;  // a quarter of the interval
+  std::map<std::int64_t, int> parts;
+  std::int64_t tick = 9'000'000'000;
+  for (int slot = 0; slot < 200; ++slot) {
+    tick += schedule.until_slot(tick);
+    ASSERT_EQ(schedule.since_slot(tick), 0);
+    ++parts[tick % kIteration];
+  }
+  EXPECT_EQ(parts.size(), 4);
+  for (const auto& [part, count] : parts) EXPECT_GT(count, 30);
+}
+
+TEST(Tracker, TheLastWorkOfAJobThatHasLeftIsNoPartOfTheNext) {
+  Tracker tracker(Megahertz{1980}, Protect::kLatency);
+  Seconds now{};
+  const auto see = [&](double busy, const std::vector<std::uint32_t>& pids, int ticks) {
+    for (int tick = 0; tick < ticks; ++tick) {
+      now += kTick;
+      tracker.observe({.time = now, .length = kTick, .clock = {1980}, .busy = busy, .pids = pids});
+    }
+  };
+  see(1, {1}, 20);
+  see(0.5, {}, 1);
+  see(0, {}, 100);
+  see(1, {2}, 3);
+  EXPECT_TRUE(tracker.first_phase());
+  EXPECT_LT(tracker.status().age, Seconds{1});
 }
 
 TEST(Blend, CancelsTheRippleBetweenMemoryAndArithmetic) {

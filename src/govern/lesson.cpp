@@ -109,6 +109,10 @@ Lesson learn(const Evidence& evidence) {
   std::erase_if(measures, [](const Measure& measure) { return !measure.timed; });
   lesson.trusted = evidence.blend.trusted() || !measures.empty();
 
+  lesson.only_bound =
+      evidence.blend.weights[kHostTime] > 0 &&
+      std::ranges::none_of(evidence.trials, [](const Trial& trial) { return trial.exact.has_value(); });
+
   // A trial that the job's other ranks did not join shows no speed-up. So one that is far too
   // cheerful is dropped, and one that is far too gloomy is kept.
   const Curve first = fit(lesson.delay, measures, &Contrast::delay);

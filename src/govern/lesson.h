@@ -13,6 +13,9 @@ struct Lesson {
   Curve power;
   bool trusted = false;  ///< If not, only the physical bound on the delay holds: it is at most the depth.
 
+  /// Whether `pace` is only an upper bound. The budget takes it whole, and the reported saving takes half.
+  bool only_bound = false;
+
   /// The delay that is exceeded only `deviations` standard deviations out, or not at all.
   double worst_delay(double depth, double deviations) const;
 

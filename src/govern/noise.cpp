@@ -56,10 +56,12 @@ std::optional<Noise> measure(std::span<const Reading> history, const Blend& blen
   const auto unbroken = [&](std::size_t at, std::size_t count) {
     return history[at + count - 1].end - history[at].end < kTick * (count + 1);
   };
+  std::vector<std::optional<Level>> known(history.size());  // each serves in three mock trials
   const auto window_at = [&](std::size_t at) {
-    if (!unbroken(at, length)) return Level{};
-    const Level level = average(history.subspan(at, length));
-    return level.weight >= 0.7 * kTick.count() * static_cast<double>(length) ? level : Level{};
+    if (known[at]) return *known[at];
+    const Level level = unbroken(at, length) ? average(history.subspan(at, length)) : Level{};
+    return known[at].emplace(level.weight >= 0.7 * kTick.count() * static_cast<double>(length) ? level
+                                                                                               : Level{});
   };
   // A variance from few windows is often too small, so it is raised by about its own error.
   Squares squares(blend, protect);

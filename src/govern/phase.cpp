@@ -159,8 +159,10 @@ std::optional<Seconds> Phase::change() const {
   for (std::size_t scale = 0; scale < Signature::kScales.size() && Signature::kScales[scale] <= raw.size();
        ++scale) {
     const std::size_t length = Signature::kScales[scale];
-    if (plain_average(raw.last(length)).weight <= 0) continue;
-    if (signature_.strangeness(recent, scale, doubt(raw.last(length))).value_or(0) > 1)
+    // Doubt only lowers the strangeness, and is dear to work out.
+    if (signature_.strangeness(recent, scale, {}).value_or(0) > 1 &&
+        signature_.strangeness(recent, scale, doubt(raw.last(length))) > 1 &&
+        plain_average(raw.last(length)).weight > 0)
       return kTick * (length + 1);
   }
   return std::nullopt;

@@ -6,7 +6,6 @@ namespace flyball {
 namespace {
 
 constexpr std::int64_t kReplanEvery = 20;  // ticks
-constexpr std::int64_t kLongestRest = 5;
 constexpr Seconds kStudy{20};  // a new phase is sampled on every tick for this long, to learn its noise
 
 // Tracing can cost a launch-heavy job a fifth of its speed, so it runs for one part in this many.
@@ -19,6 +18,21 @@ constexpr std::int64_t kTraceLead = 2;           // ticks for a probe to wake
 
 Pilot::Pilot(std::vector<Megahertz> clocks, const Settings& settings)
     : clocks_(std::move(clocks)), settings_(settings), tracker_(clocks_.back(), settings.protect) {}
+
+void Pilot::set_terms(const Terms& terms) {
+  if (terms == this->terms()) return;
+  settings_.budget = terms.budget;
+  settings_.protect = terms.protect;
+  governed_ = terms.governed;
+  tracker_.protect(terms.protect);
+  planned_phase_ = 0;
+  trace_until_ = 0;
+}
+
+Prospect Pilot::prospect() const {
+  const Phase* phase = tracker_.phase();
+  return phase != nullptr && phase->fitted() ? foresee(*phase, clocks_, settings_.budget) : Prospect{};
+}
 
 void Pilot::observe(const Sample& sample, int settling) {
   const bool moved = sample.ceiling != tracker_.latest().ceiling;
@@ -46,7 +60,7 @@ void Pilot::observe(const Sample& sample, int settling) {
   if (new_phase) ample_ = false;
   const bool blind = wish_.reason == Reason::kNoSignal || wish_.reason == Reason::kShared;
   const int sureness = Schedule::sureness_after(phase.trials() / (coarse() ? 2 : 1)) +
-                       (ample_ ? (blind && phase.trials() >= 2 ? 4 : 1) : 0);
+                       (ample_ ? (blind && phase.trials() >= 2 ? 4 : 1) : 0) + (known_to_rounding() ? 1 : 0);
   schedule_ = Schedule(phase.window(), settling, std::min(sureness, Schedule::kSparsest));
   if (new_phase || (was_in_trial && !in_trial()) || may_move()) replan();
 
@@ -60,6 +74,12 @@ void Pilot::observe(const Sample& sample, int settling) {
   wish_.trace = tick_ < trace_until_;
 }
 
+bool Pilot::known_to_rounding() const {
+  const Phase& phase = *tracker_.phase();
+  const double depth = phase.depth_of(wish_.ceiling.value_or(clocks_.back()).value);
+  return phase.trials() >= 6 && phase.lesson()->delay.at(depth).deviation < 1.3 * phase.blend().rounding;
+}
+
 bool Pilot::may_move() const {
   const bool clear_of_trials = !in_trial() && !tracker_.phase()->mid_trial() && tick_ >= trace_until_ &&
                                schedule_.until_slot(tick_) > schedule_.trial_length();
@@ -68,13 +88,14 @@ bool Pilot::may_move() const {
 
 bool Pilot::may_trace() const {
   const Phase& phase = *tracker_.phase();
-  return settings_.probes && settings_.budget >= kLeastBudgetForTracing && tracker_.latest().tenants == 1 &&
-         phase.stint() >= kLeastBeforeTracing && phase.blend().reference.busy >= kLeastBusyToTrace &&
-         wish_.reason != Reason::kPayingBack && tick_ >= trace_again_at_;
+  return settings_.probes && governed_ && settings_.budget >= kLeastBudgetForTracing &&
+         tracker_.latest().tenants == 1 && phase.stint() >= kLeastBeforeTracing &&
+         phase.blend().reference.busy >= kLeastBusyToTrace && wish_.reason != Reason::kPayingBack &&
+         tick_ >= trace_again_at_;
 }
 
 void Pilot::replan() {
-  const Hold hold = choose_hold(tracker_, clocks_, settings_, settings_.steer ? schedule_.duty() : 0);
+  const Hold hold = choose_hold(tracker_, clocks_, settings_, steers() ? schedule_.duty() : 0);
   wish_ = {hold.clock < clocks_.back() ? std::optional(hold.clock) : std::nullopt, hold.reason};
   ample_ = hold.ample;
   planned_phase_ = tracker_.phase_number();
@@ -85,7 +106,7 @@ std::optional<std::int64_t> Pilot::trial_wanted() const {
   // A daemon that woke one tick late still joins the trial, and ends it with everyone else.
   const std::int64_t late = schedule_.since_slot(tick_);
   const bool rested = tick_ - trial_until_ >= schedule_.trial_length();
-  if (!settings_.steer || !tracker_.ready() || late > 1 || !rested) return std::nullopt;
+  if (!steers() || !tracker_.ready() || late > 1 || !rested) return std::nullopt;
   if (late == 1 && tracker_.latest().length < 1.5 * kTick) return std::nullopt;
   return tick_ - late + schedule_.trial_length();
 }
@@ -94,7 +115,7 @@ std::int64_t Pilot::patience() const {
   const Phase* phase = tracker_.phase();
   if (phase == nullptr) return kLongestRest;
   const bool tracing = wish_.trace || tracker_.latest().traced;
-  if (!settings_.steer) return tracing || may_trace() ? 1 : kLongestRest;
+  if (!steers()) return tracing || may_trace() ? 1 : kLongestRest;
   // Whole-percent utilisation does not add up between samples, so it cannot be read less often.
   const bool switching = tick_ < std::max(trial_until_, moved_at_) + kLongestRest;
   if (coarse() || switching || !tracker_.ready() || phase->mid_trial() || phase->stint() < kStudy || tracing)

@@ -8,10 +8,17 @@
 
 namespace flyball {
 
+/// The most ticks between two samples.
+constexpr std::int64_t kLongestRest = 5;
+
 class Pilot {
  public:
   /// `clocks` is ascending and not empty.
   Pilot(std::vector<Megahertz> clocks, const Settings& settings);
+
+  void set_terms(const Terms& terms);
+  Terms terms() const { return {settings_.budget, settings_.protect, governed_}; }
+  Prospect prospect() const;
 
   /// Takes a sample in, and works out what this GPU would do if it were alone.
   /// `settling` is the longest that any GPU of the host needs.
@@ -35,16 +42,20 @@ class Pilot {
 
  private:
   void replan();
+  /// Whether most of the doubt that is left comes from rounding, which no trial lessens.
+  bool known_to_rounding() const;
   bool may_move() const;
   /// Whether the GPU has only whole-percent utilisation, whose trials each say less.
   bool coarse() const { return tracker_.latest().counters[kMemoryBusy].has_value(); }
   bool may_trace() const;
+  bool steers() const { return settings_.steer && governed_; }
 
   std::vector<Megahertz> clocks_;
   Settings settings_;
   Tracker tracker_;
   Schedule schedule_{kWindows[0], 1, 0};
   Decision wish_;
+  bool governed_ = true;
   bool ample_ = false;
   std::size_t planned_phase_ = 0;
   std::int64_t tick_ = 0;

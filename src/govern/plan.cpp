@@ -12,8 +12,12 @@ constexpr double kLifeDeviations = 2.1;
 constexpr double kWindowDeviations = 2;
 constexpr double kChoiceDeviations = 0.5;
 
-// A young job may end before a mistake is paid back, so its choices start as cautious as its account.
-constexpr Seconds kYouth{90};
+// A young job may end before a mistake is paid back, and its noise is measured on little. So its choices
+// start as cautious as an old job's account, its account more so, and it repays within a share of its age.
+constexpr Seconds kYouth{60};
+constexpr double kYoungDeviations = 3.6;
+constexpr double kRepayShareOfAge = 0.15;
+constexpr Seconds kQuickestRepay{2};
 
 constexpr Seconds kRepayOver{20};
 constexpr Seconds kSpendOver{60};
@@ -21,21 +25,28 @@ constexpr Seconds kSpendOver{60};
 // However much credit there is, the slowdown planned for any moment stays under this many budgets.
 constexpr double kMostThroughput = 2;
 constexpr double kMostLatency = 1.5;
+constexpr double kMostBlind = 1.25;
 
 // A deeper clock that is still unsure gets the benefit of the doubt, so that it gets tried. That fades with
 // trials.
 constexpr double kOptimism = 1;
+
+Seconds age_of(const Tracker& tracker) { return tracker.latest().time - tracker.job_start(); }
+double youth_of(const Tracker& tracker) { return std::clamp(1 - age_of(tracker) / kYouth, 0.0, 1.0); }
 
 /// The slowdown that the job can afford over the coming seconds.
 double affordable(const Tracker& tracker, const Settings& settings) {
   const Account& account = tracker.account();
   const Seconds now = tracker.latest().time;
   const Account::Balance window = account.since(now - kBudgetWindow + kRepayOver);
-  const double credit = std::min(account.whole().credit(settings.budget, kLifeDeviations),
+  const double deviations = std::lerp(kLifeDeviations, kYoungDeviations, youth_of(tracker));
+  const double credit = std::min(account.whole().credit(settings.budget, deviations),
                                  window.credit(settings.budget, kWindowDeviations));
   const double load =
       settings.protect == Protect::kLatency ? std::max(0.02, tracker.phase()->blend().reference.busy) : 1;
-  return std::max(0.0, settings.budget + credit / (load * (credit < 0 ? kRepayOver : kSpendOver).count()));
+  const Seconds repay_over =
+      std::clamp(kQuickestRepay + age_of(tracker) * kRepayShareOfAge, kQuickestRepay, kRepayOver);
+  return std::max(0.0, settings.budget + credit / (load * (credit < 0 ? repay_over : kSpendOver).count()));
 }
 
 }  // namespace
@@ -55,14 +66,18 @@ Hold choose_hold(const Tracker& tracker, std::span<const Megahertz> clocks, cons
   const bool shared = tracker.latest().tenants > 1;
   if (shared || !lesson.trusted) {
     const Reason reason = behind ? Reason::kPayingBack : shared ? Reason::kShared : Reason::kNoSignal;
-    return {safe_clock(clocks, phase.unlocked(), std::min(budget, afforded)), reason, true};
+    // With no signal the account is charged the physical bound, so its credit is certain. Spending it makes
+    // up for the steps between clocks. It is saved up and spent in spells, so that the clock seldom moves.
+    const Megahertz safe = safe_clock(clocks, phase.unlocked(), std::min(budget, afforded));
+    const bool spending = tracker.latest().ceiling.value_or(safe) < safe;
+    const bool may_spend = !shared && afforded > budget * (spending ? 1.02 : kMostBlind);
+    return {may_spend ? safe_clock(clocks, phase.unlocked(), budget * kMostBlind) : safe, reason, true};
   }
 
   const double most = budget * (settings.protect == Protect::kLatency ? kMostLatency : kMostThroughput);
   const double allowed = std::log1p(std::min(most, afforded / (1 - duty)));
   const double optimism = kOptimism / (1 + static_cast<double>(phase.trials()) / 30);
-  const double youth = std::max(0.0, 1 - (tracker.latest().time - tracker.job_start()) / kYouth);
-  const double deviations = std::lerp(kChoiceDeviations, kLifeDeviations, youth);
+  const double deviations = std::lerp(kChoiceDeviations, kLifeDeviations, youth_of(tracker));
   Hold hold{clocks.back()};
   double least_cost = 0;
   bool binding = true;
@@ -87,6 +102,29 @@ Hold choose_hold(const Tracker& tracker, std::span<const Megahertz> clocks, cons
   hold.ample =
       !young && !binding && lesson.worst_delay(phase.depth_of(hold.clock.value), kLifeDeviations) < budget;
   return hold;
+}
+
+Prospect foresee(const Phase& phase, std::span<const Megahertz> clocks, double budget) {
+  const Lesson& lesson = *phase.lesson();
+  const auto leaning = [](const Curve& curve, double depth, double deviations) {
+    const Curve::Belief belief = curve.at(depth);
+    return belief.mean + deviations * belief.deviation;
+  };
+  const auto saving = [&](double depth, double deviations) {
+    return -std::expm1(leaning(lesson.power, depth, deviations) +
+                       std::clamp(leaning(lesson.pace, depth, deviations), 0.0, depth));
+  };
+  Prospect prospect{
+      std::max(0.0, saving(phase.depth_of(safe_clock(clocks, phase.unlocked(), budget).value), 0.5))};
+  prospect.high = prospect.low;
+  for (const double depth : Curve::kKnots) {
+    const double delay = std::max(leaning(lesson.delay, depth, -1), 0.05 * depth);
+    const double reached = depth * std::min(1.0, std::log1p(budget) / std::max(delay, 1e-9));
+    prospect.high =
+        std::max(prospect.high, saving(std::min(reached, phase.depth_of(clocks.front().value)), -1));
+    if (reached < depth) break;
+  }
+  return prospect;
 }
 
 }  // namespace flyball

@@ -21,4 +21,14 @@ struct Hold {
 Hold choose_hold(const Tracker& tracker, std::span<const Megahertz> clocks, const Settings& settings,
                  double duty);
 
+/// The share of a job's energy that governing it might save.
+struct Prospect {
+  double low = 0;
+  double high = 0;
+};
+
+/// For a job that is only watched, so that little more than the prior is known: from what the safe clock
+/// saves if power falls slowly, to what the best clock saves if the job hardly feels it.
+Prospect foresee(const Phase& phase, std::span<const Megahertz> clocks, double budget);
+
 }  // namespace flyball

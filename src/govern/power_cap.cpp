@@ -61,7 +61,7 @@ void PowerCap::share_out(std::span<const Pilot* const> pilots, std::span<const D
   for (std::size_t i = 0; i < pilots.size(); ++i) {
     if (pilots[i] == nullptr) continue;
     const Tracker& tracker = pilots[i]->tracker();
-    if (tracker.phase() == nullptr || !tracker.phase()->fitted()) {
+    if (tracker.phase() == nullptr || !tracker.phase()->fitted() || !pilots[i]->terms().governed) {
       over += tracker.latest().power.value_or(Watts{}).value;
       continue;
     }

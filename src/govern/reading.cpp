@@ -14,24 +14,26 @@ constexpr Seconds kSlowUtilizationLag{1.95};
 
 template <class Taper>
 Level weighted_average(std::span<const Reading> readings, Taper taper) {
-  Level mean;
-  double total = 0;
-  for (std::size_t i = 0; i < readings.size(); ++i) {
-    const Level& level = readings[i].level;
-    const double weight =
-        level.weight * taper(static_cast<double>(i + 1) / static_cast<double>(readings.size() + 1));
-    for (std::size_t s = 0; s < kSignalCount; ++s) mean.signals[s] += weight * level.signals[s];
-    mean.busy += weight * level.busy;
-    mean.watts += weight * level.watts;
-    mean.mhz += weight * level.mhz;
-    mean.weight += level.weight;
+  // Most of the controller's time goes here. Plain locals and an unrolled loop keep the sums in registers.
+  SignalValues signals{};
+  double busy = 0, watts = 0, mhz = 0, time = 0, total = 0;
+  const double step = 1 / static_cast<double>(readings.size() + 1);
+  double place = 0;
+  for (const Reading& reading : readings) {
+    const Level& level = reading.level;
+    const double weight = level.weight * taper(place += step);
+#pragma GCC unroll 16
+    for (std::size_t s = 0; s < kSignalCount; ++s) signals[s] += weight * level.signals[s];
+    busy += weight * level.busy;
+    watts += weight * level.watts;
+    mhz += weight * level.mhz;
+    time += level.weight;
     total += weight;
   }
   if (total <= 0) return {};
-  for (double& signal : mean.signals) signal /= total;
-  mean.busy /= total;
-  mean.watts /= total;
-  mean.mhz /= total;
+  Level mean{{}, busy / total, watts / total, mhz / total, time};
+#pragma GCC unroll 16
+  for (std::size_t s = 0; s < kSignalCount; ++s) mean.signals[s] = signals[s] / total;
   return mean;
 }
 

@@ -1,5 +1,7 @@
 // When trials run. A job on many GPUs speeds up only if all of them are unlocked at once, so the
 // slots are fixed by the wall clock, and a sparser schedule's slots are a subset of a denser one's.
+// Which half remains is drawn by a hash that all hosts share. Evenly spaced trials could fall on the same
+// part of a long iteration every time.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +26,7 @@ class Schedule {
 
   /// Ticks since the latest slot began.
   std::int64_t since_slot(std::int64_t tick) const;
-  std::int64_t until_slot(std::int64_t tick) const { return interval_ - since_slot(tick); }
+  std::int64_t until_slot(std::int64_t tick) const;
 
   std::int64_t trial_length() const { return length_; }
 
@@ -32,6 +34,9 @@ class Schedule {
   double duty() const { return static_cast<double>(length_) / static_cast<double>(interval_); }
 
  private:
+  /// The tick of the one slot in this interval.
+  std::int64_t slot_in(std::int64_t interval) const;
+
   std::int64_t length_;
   std::int64_t interval_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "base/units.h"
@@ -16,9 +17,30 @@ enum class Goal {
   kEnergyDelay,  ///< The product of energy and time.
 };
 
-struct Settings {
+constexpr double kLargestBudget = 0.5;
+
+/// What the jobs on one GPU are promised.
+struct Terms {
   double budget = 0.05;  ///< The allowed slowdown, as a fraction.
   Protect protect = Protect::kLatency;
+  bool governed = true;  ///< If not, the clock is left alone, even under a power cap.
+
+  bool operator==(const Terms&) const = default;
+};
+
+/// Terms that keep both promises.
+inline Terms strictest(const Terms& a, const Terms& b) {
+  return {std::min(a.budget, b.budget), a.protect == b.protect ? a.protect : Protect::kLatency,
+          a.governed && b.governed};
+}
+
+inline const char* protect_id(Protect protect) {
+  return protect == Protect::kLatency ? "latency" : "throughput";
+}
+
+struct Settings {
+  double budget = Terms{}.budget;  ///< This and `protect` hold for a GPU until it is given terms of its own.
+  Protect protect = Terms{}.protect;
   Goal goal = Goal::kEnergy;
   std::optional<Watts> power_cap;  ///< For the host's GPUs together.
   bool probes = false;             ///< Whether to have probes trace, in short windows.

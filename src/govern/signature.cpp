@@ -16,7 +16,7 @@ constexpr double kLeastPowerChange = 0.05;
 /// Added before taking logarithms, so that a signal near zero does not look restless.
 double floor_of(std::size_t signal) {
   if (signal == kPcieIn || signal == kPcieOut) return 20;
-  return signal == kMemoryBusy || signal == kHostTime ? 0.25 : 0.01;
+  return signal == kMemoryBusy ? 0.25 : 0.01;
 }
 
 }  // namespace
@@ -26,8 +26,9 @@ Signature::Features Signature::features(const Level& level) const {
   const bool by_busy = protect_ == Protect::kLatency;
   const double scale = by_busy ? 1 / std::max(level.busy, 0.001) : 1;
   Features values{};
-  for (std::size_t s = 0; s < kCounterCount; ++s)
-    values[s] = std::log(level.signals[s] * scale + floor_of(s));
+  for (std::size_t s = 0; s < kCounterCount; ++s) {
+    if (level.signals[s] > 0) values[s] = std::log(1 + level.signals[s] * scale / floor_of(s));
+  }
   if (blend_.trusted()) values[kSpeed] = std::log(blend_.work(level) * scale + 0.01);
   if (!by_busy) values[kPower] = std::log(level.watts + 1);
   return values;

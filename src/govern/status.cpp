@@ -33,6 +33,10 @@ std::pair<const char*, const char*> words(Reason reason) {
       return {"in-step", "in step with the job's other GPUs"};
     case Reason::kPowerCap:
       return {"power-cap", "lowered for the power cap"};
+    case Reason::kExempt:
+      return {"exempt", "left alone by policy"};
+    case Reason::kPaused:
+      return {"paused", "paused"};
   }
   return {"", ""};
 }

@@ -24,7 +24,12 @@ enum class Reason {
   kPayingBack,
   kInStep,
   kPowerCap,
+  kExempt,
+  kPaused,
 };
+constexpr int kReasonCount = static_cast<int>(Reason::kPaused) + 1;
+
+inline bool left_alone(Reason reason) { return reason == Reason::kExempt || reason == Reason::kPaused; }
 
 /// A stable name for programs, such as "at-budget".
 const char* reason_id(Reason reason);
@@ -48,6 +53,7 @@ struct JobStatus {
   Estimate total_slowdown;  ///< Over every job so far.
   Estimate total_saved;
   Joules total_saved_energy;
+  Seconds age{};  ///< Of the current job.
   std::size_t trials = 0;
   std::size_t phases = 0;
 };
@@ -59,7 +65,11 @@ struct GpuStatus {
   Decision decision;
   JobStatus job;
   std::optional<Joules> energy;  ///< Since flyball started.
+  Terms terms;
   std::string fault;
+  std::optional<Megahertz> lock;  ///< The ceiling of flyball's that is in force.
+  bool stuck = false;             ///< A lock that should be gone could not be released.
+  std::uint64_t failed_writes = 0;
 };
 
 }  // namespace flyball

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace flyball {
 namespace {
@@ -11,6 +12,7 @@ constexpr Seconds kIdleAfter{3};
 constexpr Seconds kShortestGrace{1.7};
 constexpr Seconds kLongestGrace{28};
 constexpr Seconds kYoung{8};
+constexpr Seconds kLongestSwitch{1.5};
 constexpr std::size_t kShelfSize = 8;
 constexpr double kRecallDistance = 0.8;
 
@@ -18,24 +20,35 @@ constexpr double kRecallDistance = 0.8;
 constexpr double kWorstTracingCost = 0.2;
 
 /// Whether two levels have the same mix of signals, whatever their pace.
-bool same_mix(const Blend& old, const Blend& now) {
+bool same_mix(const Blend& old, const Blend& now, double tolerance) {
   if (!now.trusted()) return false;
   const double pace = old.work(now.reference);
   for (std::size_t s = 0; s < kSignalCount; ++s) {
     const bool matters = old.weights[s] > 0.01;
-    if (matters && !(std::abs(now.reference.signals[s] / (old.reference.signals[s] * pace) - 1) < 0.15))
+    if (matters && !(std::abs(now.reference.signals[s] / (old.reference.signals[s] * pace) - 1) < tolerance))
       return false;
   }
   return true;
+}
+
+/// Whether the same work goes on, as busily, at a slightly different pace. That is what a rank shows when
+/// another host's clock moves. To start afresh then would put this host's trials out of step with the
+/// others'.
+bool paced_from_outside(const Blend& old, const Blend& now) {
+  const auto signals = std::ranges::count_if(old.weights, [](double weight) { return weight > 0.01; });
+  return signals >= 2 && same_mix(old, now, 0.06) && std::abs(std::log(old.work(now.reference))) < 0.2 &&
+         old.reference.busy >= 0.9 && std::abs(now.reference.busy - old.reference.busy) < 0.01;
 }
 
 }  // namespace
 
 void Tracker::observe(const Sample& sample) {
   const Reading reading = sensor_.read(sample);
+  const bool vacated = !latest_.pids.empty() && sample.pids.empty();
   notice_processes(sample);
   latest_ = sample;
   latest_.marks.clear();
+  if (sample.ceiling) locked_at_ = sample.time;
   if (sample.length.count() <= 0) return;
   const std::vector<Reading> parts = in_ticks(reading);
   last_second_.insert(last_second_.end(), parts.begin(), parts.end());
@@ -46,7 +59,8 @@ void Tracker::observe(const Sample& sample) {
   if (idle && (idle_for_ >= kIdleAfter || sample.pids.empty()) && phase_) end_phase(idle_for_);
   if (!phase_) {
     // Work began part of the way through this sample, so the phase starts with the next.
-    if (!idle) start_phase(sample.time);
+    // The last work of a job that has left begins nothing.
+    if (!idle && !vacated) start_phase(sample.time);
     return;
   }
 
@@ -76,7 +90,8 @@ void Tracker::observe(const Sample& sample) {
 
 void Tracker::notice_processes(const Sample& sample) {
   const auto stays = [&](std::uint32_t pid) { return std::ranges::binary_search(sample.pids, pid); };
-  if (!latest_.pids.empty() && std::ranges::none_of(latest_.pids, stays)) {
+  // Work that was under way just before its process was listed is that process's own.
+  if (latest_.pids.empty() ? !sample.pids.empty() && !phase_ : std::ranges::none_of(latest_.pids, stays)) {
     end_job();
   } else if (phase_ && latest_.tenants > 0 && sample.tenants != latest_.tenants) {
     // A newcomer must not inherit another tenant's credit.
@@ -85,10 +100,21 @@ void Tracker::notice_processes(const Sample& sample) {
   }
 }
 
+void Tracker::protect(Protect what) {
+  if (std::exchange(protect_, what) != what) end_job();
+}
+
+Account::Balance Tracker::all_jobs() const {
+  Account::Balance all = earlier_jobs_;
+  merge(all, account_.whole(), false);
+  return all;
+}
+
 void Tracker::end_job() {
-  merge(earlier_jobs_, account_.whole(), true);
+  earlier_jobs_ = all_jobs();
   account_ = {};
   phase_.reset();
+  interrupted_ = false;
   shelf_.clear();
   yardstick_.reset();
   phases_ = 0;
@@ -118,15 +144,17 @@ void Tracker::start_phase(Seconds since) {
 void Tracker::recall() {
   recalled_ = true;
   const auto distance = [&](const Phase& old) { return old.distance_to(*phase_); };
-  const auto nearest = std::ranges::min_element(shelf_, {}, distance);
+  const bool goes_on = interrupted_ && paced_from_outside(shelf_.front().blend(), phase_->blend());
+  const auto nearest = goes_on ? shelf_.begin() : std::ranges::min_element(shelf_, {}, distance);
   // After a long grace the phase is a whole iteration, of which the shelved ones are only parts.
-  if (nearest != shelf_.end() && grace_ <= 2 * kShortestGrace && distance(*nearest) < kRecallDistance) {
+  if (goes_on ||
+      (nearest != shelf_.end() && grace_ <= 2 * kShortestGrace && distance(*nearest) < kRecallDistance)) {
     nearest->resume(*phase_, nearest == shelf_.begin() && interrupted_);
     phase_ = std::move(*nearest);
     shelf_.erase(nearest);
     account_.reassign(phase_start_, phase_->lesson());
   }
-  if (!yardstick_ || !yardstick_->trusted() || !same_mix(*yardstick_, phase_->blend())) {
+  if (!yardstick_ || !yardstick_->trusted() || !same_mix(*yardstick_, phase_->blend(), 0.15)) {
     yardstick_ = phase_->blend();
     yardstick_owner_ = phase_->lesson();
   }
@@ -151,7 +179,7 @@ void Tracker::charge(const Reading& reading) {
   const double blamed =
       latest_.ceiling
           ? (reading.throttled ? std::min(depth, phase_->depth_of(latest_.ceiling->value)) : depth)
-          : (level.weight > 0 || reading.throttled ? 0 : depth);
+          : (level.weight > 0 || reading.throttled || latest_.time > locked_at_ + kLongestSwitch ? 0 : depth);
   account_.add({reading.end, reading.length, phase_->lesson(), blamed, time, time * tracing,
                 Watts{level.watts} * reading.length});
 }
@@ -159,12 +187,13 @@ void Tracker::charge(const Reading& reading) {
 JobStatus Tracker::status() const {
   const Account::Balance job = account_.whole();
   Account::Balance total = earlier_jobs_;
-  merge(total, job, true);
+  merge(total, job, false);
   JobStatus status{.slowdown = job.slowdown(),
                    .saved = job.saved(),
                    .total_slowdown = total.slowdown(),
                    .total_saved = total.saved(),
                    .total_saved_energy = {total.saved_joules},
+                   .age = phases_ > 0 ? latest_.time - job_start_ : Seconds{},
                    .phases = phases_};
   if (!phase_) return status;
   status.trials = phase_->trials();

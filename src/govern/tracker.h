@@ -16,6 +16,9 @@ class Tracker {
 
   void observe(const Sample& sample);
 
+  /// Changing this starts the job's account afresh, since it then counts another kind of time.
+  void protect(Protect what);
+
   /// Null while the GPU has no work.
   const Phase* phase() const { return phase_ ? &*phase_ : nullptr; }
 
@@ -30,6 +33,8 @@ class Tracker {
 
   Seconds job_start() const { return job_start_; }
   const Account& account() const { return account_; }
+  /// Every job so far. Their errors share a prior and a GPU, so they are taken to add up.
+  Account::Balance all_jobs() const;
   const Sample& latest() const { return latest_; }
   int settling() const { return sensor_.settling(); }
   JobStatus status() const;
@@ -48,6 +53,7 @@ class Tracker {
   Sample latest_;
   std::vector<Reading> last_second_;
   Seconds idle_for_{};
+  Seconds locked_at_{-1e9};
 
   std::optional<Phase> phase_;
   std::deque<Phase> shelf_;

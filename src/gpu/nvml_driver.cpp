@@ -1,5 +1,9 @@
 #include "gpu/nvml_driver.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
 namespace flyball {
 namespace {
 
@@ -12,7 +16,13 @@ Error explain_code(const nvml::Api& api, std::string_view action, nvml::Code cod
     case nvml::kNoPermission:
       return fail(Fault::kDenied, "{}: permission denied. Run as root, or leave out --apply to watch only.",
                   action);
+    case nvml::kBlocked:
+      return fail(
+          Fault::kDenied,
+          "{}: the system blocks access to the GPU. Allow its device files in this container or unit.",
+          action);
     case nvml::kGpuIsLost:
+    case nvml::kGpuNotFound:
     case nvml::kResetRequired:
     case nvml::kNotFound:
       return fail(Fault::kLost, "{}: the GPU is lost or needs a reset. Look for Xid errors in dmesg.",
@@ -34,6 +44,10 @@ Error explain_code(const nvml::Api& api, std::string_view action, nvml::Code cod
   }
 }
 
+bool has_wide_processes(const std::string& version) {
+  return version.starts_with("535.") && std::strtol(version.c_str() + 4, nullptr, 10) < 98;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<NvmlDriver>> NvmlDriver::open() {
@@ -48,6 +62,26 @@ std::string NvmlDriver::version() const {
   return api.driver_version(text, sizeof text - 1) == nvml::kSuccess ? text : "unknown";
 }
 
+std::optional<std::vector<std::uint32_t>> NvmlDriver::pids_on(nvml::Device device) {
+  if (!wide_processes_) wide_processes_ = has_wide_processes(version());
+  constexpr unsigned kSpare = 16;  // processes may start between two calls
+  std::vector<nvml::WideProcess> room;
+  unsigned count = 0;
+  nvml::Code code = nvml::kInsufficientSize;
+  for (int tries = 0; tries < 2 && code == nvml::kInsufficientSize; ++tries) {
+    room.resize(count += kSpare);
+    code = api.processes(device, &count, reinterpret_cast<nvml::Process*>(room.data()));
+  }
+  if (code != nvml::kSuccess) return std::nullopt;
+  const std::size_t stride = *wide_processes_ ? sizeof(nvml::WideProcess) : sizeof(nvml::Process);
+  std::vector<std::uint32_t> pids(std::min<std::size_t>(count, room.size()));
+  for (std::size_t i = 0; i < pids.size(); ++i)
+    std::memcpy(&pids[i], reinterpret_cast<const char*>(room.data()) + i * stride, sizeof pids[i]);
+  std::ranges::sort(pids);
+  pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
+  return pids;
+}
+
 Error NvmlDriver::explain(std::string_view action, nvml::Code code) const {
   return explain_code(api, action, code);
 }
@@ -56,6 +90,7 @@ void NvmlDriver::recover_from(nvml::Code code) {
   if (!driver_is_gone(code)) return;
   api.shutdown();
   api.init();
+  wide_processes_.reset();
   ++generation_;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "nvidia/nvml_api.h"
 
@@ -20,6 +22,9 @@ class NvmlDriver {
 
   std::string version() const;
 
+  /// The processes with a compute context on a GPU, sorted.
+  std::optional<std::vector<std::uint32_t>> pids_on(nvml::Device device);
+
   /// "ACTION: the cause. The remedy."
   Error explain(std::string_view action, nvml::Code code) const;
 
@@ -33,6 +38,7 @@ class NvmlDriver {
 
  private:
   unsigned generation_ = 0;
+  std::optional<bool> wide_processes_;
 };
 
 }  // namespace flyball

@@ -140,7 +140,9 @@ nvml::Code NvmlGpu::connect() {
   if (device_ != nullptr && generation_ == driver_->generation()) return kSuccess;
   generation_ = driver_->generation();
   gpm_primed_ = false;
-  return driver_->api.by_uuid(info_.uuid.c_str(), &device_);
+  const nvml::Code code = driver_->api.by_uuid(info_.uuid.c_str(), &device_);
+  if (code != kSuccess) device_ = nullptr;
+  return code;
 }
 
 Error NvmlGpu::failure(std::string_view action, nvml::Code code) {
@@ -241,18 +243,7 @@ std::optional<Joules> NvmlGpu::read_energy() const {
 }
 
 void NvmlGpu::read_pids() {
-  std::vector<nvml::Process> processes(pids_.size() + 16);
-  auto count = static_cast<unsigned>(processes.size());
-  nvml::Code code = driver_->api.processes(device_, &count, processes.data());
-  if (code == nvml::kInsufficientSize) {
-    processes.resize(count += 16);
-    code = driver_->api.processes(device_, &count, processes.data());
-  }
-  if (code != kSuccess) return;
-  pids_.clear();
-  for (unsigned i = 0; i < count; ++i) pids_.push_back(processes[i].pid);
-  std::ranges::sort(pids_);
-  pids_.erase(std::unique(pids_.begin(), pids_.end()), pids_.end());
+  if (auto pids = driver_->pids_on(device_)) pids_ = *std::move(pids);
 }
 
 Result<NvmlHost> open_nvml_host(NvmlGpu::Access access) {

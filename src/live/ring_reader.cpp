@@ -146,11 +146,10 @@ NameId RingReader::name_at(std::uint32_t offset, Names& names) {
 }
 
 NameId RingReader::transfer_name(const Op& op, Names& names) {
-  constexpr const char* kNames[] = {"Memset",      "Memcpy HtoD", "Memcpy DtoH",
-                                    "Memcpy DtoD", "Memcpy PtoP", "Memcpy HtoH"};
-  const auto index = static_cast<std::size_t>(op.direction);
-  if (transfer_names_[index] == 0) transfer_names_[index] = names.intern(kNames[index]);
-  return transfer_names_[index];
+  NameId& known =
+      op.kind == OpKind::kCopy ? copy_names_[static_cast<std::size_t>(op.direction)] : memset_name_;
+  if (known == 0) known = names.intern(op.kind == OpKind::kCopy ? names_of(op.direction).copy : kMemsetName);
+  return known;
 }
 
 Device RingReader::device_at(std::uint8_t ordinal) const {

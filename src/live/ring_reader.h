@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "trace/timeline.h"
+#include "trace/transfers.h"
 #include "wire/ring.h"
 
 namespace flyball {
@@ -51,7 +51,8 @@ class RingReader {
   wire::State state_ = wire::State::kAsleep;
   std::unordered_map<std::uint32_t, NameId> names_;
   std::size_t name_bytes_ = 0;
-  std::array<NameId, 6> transfer_names_{};
+  std::array<NameId, kDirectionNames.size()> copy_names_{};
+  NameId memset_name_ = 0;
   std::array<std::optional<std::uint16_t>, wire::kMostDevices> devices_;
 };
 

@@ -10,6 +10,7 @@ namespace flyball {
 namespace {
 
 constexpr Nanos kPowerEvery = 100'000'000;  // the board's own sensor is no faster
+constexpr Nanos kWaitForDevices = 1'000'000'000;
 constexpr std::size_t kMostDevices = 64;
 
 }  // namespace
@@ -36,7 +37,7 @@ void Session::add(Tap tap, std::uint32_t pid) {
   const Nanos started = std::clamp<Nanos>(tap.shared().header.cuda_started, fresh_.wall.start, polled_at_);
   if (from && started < polled_at_) missed_.push_back({started, polled_at_});
   RingReader reader(tap.shared(), pid, from);
-  feeds_.push_back({std::move(tap), std::move(reader), pid});
+  feeds_.push_back({std::move(tap), std::move(reader), pid, steady_nanos()});
 }
 
 Status Session::add_family(std::uint32_t pid) {
@@ -115,10 +116,13 @@ void Session::poll(bool trace) {
   fresh_.wall.end = std::min(polled_at_, end_);
   for (auto feed = feeds_.begin(); feed != feeds_.end();) {
     const bool alive = feed->tap.alive();
-
-    feed->reader.drain(fresh_, polled_at_, [this](const Device& device) { return place(device); });
-
     const wire::Header& header = feed->tap.shared().header;
+    // A job's first ops can overtake the probe's list of GPUs, without which they would get the wrong one.
+    const bool early =
+        alive && trace && header.device_count == 0 && polled_at_ < feed->added_at + kWaitForDevices;
+    if (!early)
+      feed->reader.drain(fresh_, polled_at_, [this](const Device& device) { return place(device); });
+
     Process& process = *std::ranges::find(fresh_.processes, feed->pid, &Process::id);
     if (const Nanos started = header.cuda_started; started > 0 && started <= polled_at_)
       process.cuda_started = started;

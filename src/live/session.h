@@ -62,6 +62,7 @@ class Session {
     Tap tap;
     RingReader reader;
     std::uint32_t pid;
+    Nanos added_at;
     std::string trouble;
   };
 

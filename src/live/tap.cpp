@@ -39,6 +39,8 @@ void raise_to(std::atomic<std::uint32_t>& lease, std::uint32_t periods) {
 void Tap::Unmap::operator()(wire::Shared* shared) const { munmap(shared, sizeof *shared); }
 
 Result<std::optional<Tap>> Tap::find(std::uint32_t pid, const std::string& proc) {
+  // Closing a descriptor of our own ring would drop the lock that shows our own probe's life.
+  if (proc == kOwnProc && pid == static_cast<std::uint32_t>(getpid())) return std::nullopt;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(fmt::format("{}/{}/fd", proc, pid).c_str()),
                                                    closedir);
   if (!folder && errno == ENOENT)
@@ -53,7 +55,11 @@ Result<std::optional<Tap>> Tap::find(std::uint32_t pid, const std::string& proc)
     const Fd pinned(openat(dirfd(folder.get()), entry->d_name, O_PATH | O_CLOEXEC));
     const std::string path = fmt::format("/proc/self/fd/{}", pinned.get());
     if (!pinned || !names_a_ring(AT_FDCWD, path.c_str()) || !is_ring_sized_memory(pinned)) continue;
-    if (auto tap = adopt(Fd(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)))) return *std::move(tap);
+    auto tap = adopt(Fd(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)));
+    if (!tap) continue;
+    // A reader holds other processes' rings, and a job may have started one.
+    const pid_t owner = tap->owner().value_or(0);
+    if (proc != kOwnProc || owner <= 0 || static_cast<std::uint32_t>(owner) == pid) return *std::move(tap);
   }
   return std::nullopt;
 }
@@ -80,10 +86,11 @@ void Tap::lease(std::uint32_t periods, bool api) {
   syscall(SYS_futex, &shared_->header.lease, FUTEX_WAKE, 1, nullptr, nullptr, 0);
 }
 
-bool Tap::alive() const {
+std::optional<pid_t> Tap::owner() const {
   struct flock whole{};
   whole.l_type = F_WRLCK;
-  return fcntl(file_.get(), F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+  const bool locked = fcntl(file_.get(), F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+  return locked ? std::optional(whole.l_pid) : std::nullopt;
 }
 
 }  // namespace flyball

@@ -13,8 +13,9 @@ namespace flyball {
 /// A mapping of one process's ring.
 class Tap {
  public:
-  /// Empty if the process has no probe. Fails if it is not this user's to read, or does not exist.
-  static Result<std::optional<Tap>> find(std::uint32_t pid, const std::string& proc = "/proc");
+  /// Empty if the process has no probe of its own, or is this one. Fails if it is not this user's to read, or
+  /// does not exist.
+  static Result<std::optional<Tap>> find(std::uint32_t pid, const std::string& proc = kOwnProc);
 
   /// Refuses anything but a memfd of the right size that can never shrink, since reading past the
   /// end of one that did would kill the reader.
@@ -26,9 +27,14 @@ class Tap {
   void lease(std::uint32_t periods, bool api);
 
   /// False once the process has exited or called exec.
-  bool alive() const;
+  bool alive() const { return owner().has_value(); }
 
  private:
+  static constexpr const char* kOwnProc = "/proc";
+
+  /// The living probe's process, as our namespace numbers it, or 0 if it cannot.
+  std::optional<pid_t> owner() const;
+
   struct Unmap {
     void operator()(wire::Shared* shared) const;
   };

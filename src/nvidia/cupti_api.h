@@ -11,6 +11,7 @@ namespace flyball::cupti {
 
 using Code = int;
 constexpr Code kSuccess = 0;
+constexpr Code kNoMoreRecords = 12;
 constexpr Code kOtherSubscriber = 39;
 
 enum Kind : int {
@@ -26,6 +27,7 @@ enum Kind : int {
 
 constexpr int kDriverDomain = 1;
 constexpr int kRuntimeDomain = 2;
+constexpr int kSystemThreadIds = 1;
 constexpr std::uint32_t kForcedFlush = 1;
 constexpr std::uint8_t kPageable = 1;
 constexpr std::uint8_t kPinned = 2;
@@ -33,6 +35,7 @@ constexpr std::uint32_t kMarkerStart = 2;
 constexpr std::uint32_t kMarkerEnd = 4;
 
 enum CopyKind : std::uint8_t {
+  kUnknownCopy = 0,
   kHostToDevice = 1,
   kDeviceToHost = 2,
   kHostToArray = 3,
@@ -114,6 +117,7 @@ using BufferDone = void (*)(void*, std::uint32_t, std::uint8_t*, std::size_t, st
   X(next_record, cuptiActivityGetNextRecord, (std::uint8_t*, std::size_t, Activity**)) \
   X(dropped, cuptiActivityGetNumDroppedRecords, (void*, std::uint32_t, std::size_t*))  \
   X(timestamp, cuptiGetTimestamp, (std::uint64_t*))                                    \
+  X(set_thread_ids, cuptiSetThreadIdType, (int))                                       \
   X(call_name, cuptiGetCallbackName, (int, std::uint32_t, const char**))
 
 // Null in older releases.

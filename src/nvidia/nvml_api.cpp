@@ -24,6 +24,9 @@ Result<Api> load() {
 #define FLYBALL_BIND(member, symbol, parameters) bind_or_refuse(library, #symbol, api.member);
   FLYBALL_NVML_FUNCTIONS(FLYBALL_BIND)
 #undef FLYBALL_BIND
+  // Drivers before 510 have the same call under its earlier name.
+  if (dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3") == nullptr)
+    bind_or_refuse(library, "nvmlDeviceGetComputeRunningProcesses_v2", api.processes);
   return api;
 }
 

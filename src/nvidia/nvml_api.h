@@ -20,7 +20,9 @@ constexpr Code kDriverNotLoaded = 9;
 constexpr Code kFunctionNotFound = 13;
 constexpr Code kGpuIsLost = 15;
 constexpr Code kResetRequired = 16;
+constexpr Code kBlocked = 17;
 constexpr Code kVersionMismatch = 18;
+constexpr Code kGpuNotFound = 28;
 
 constexpr int kClockSm = 1;
 constexpr int kVirtualGuest = 2;
@@ -55,6 +57,12 @@ struct Process {
   unsigned long long memory;
   unsigned gpu_instance;
   unsigned compute_instance;
+};
+
+/// What drivers 535.43 to 535.86 write in place of a Process, under the same symbol.
+struct WideProcess {
+  Process process;
+  unsigned long long protected_memory;
 };
 
 struct Field {

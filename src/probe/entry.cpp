@@ -111,9 +111,9 @@ void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_rec
   *most_records = 0;
 }
 
-void take_buffer(void* /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer, std::size_t size,
+void take_buffer(void* /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer, std::size_t /*size*/,
                  std::size_t used) {
-  safely([&](Probe& probe) { probe.tracer.take_buffer(buffer, size, used); });
+  safely([&](Probe& probe) { probe.tracer.take_buffer({buffer, used}); });
 }
 
 void set_up() noexcept try {

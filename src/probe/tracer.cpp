@@ -1,6 +1,7 @@
 #include "probe/tracer.h"
 
-#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -16,14 +17,6 @@ namespace {
 constexpr cupti::Kind kOpKinds[] = {cupti::kKernel, cupti::kCopy, cupti::kMemset, cupti::kPeerCopy};
 constexpr cupti::Kind kApiKinds[] = {cupti::kRuntime, cupti::kDriver, cupti::kMarker, cupti::kContext};
 
-// CUPTI keeps a buffer until all its work has finished, and a busy job always has some under way.
-// So buffers are sized to fill in a few hundredths of a second, whatever the job's pace.
-constexpr std::size_t kSmallestBuffer = 1024;
-constexpr std::size_t kLargestBuffer = 256 << 10;
-constexpr std::size_t kMostLent = 10 << 20;
-constexpr Nanos kFillFastest = 10'000'000;
-constexpr Nanos kFillSlowest = 40'000'000;
-
 constexpr int kPeriodsBeforeRetry = 40;
 constexpr int kQuietPeriods = 6;
 constexpr int kDrainPeriods = 200;
@@ -37,6 +30,23 @@ void skip_queries(const cupti::Api& api, int domain, cupti::Code (*trace_call)(s
   }
 }
 
+/// A profiler may leave CUPTI on a clock of its own, such as the processor's cycle counter, and count on
+/// finding it there later. Durations on that would be wrong.
+bool counts_nanoseconds(const cupti::Api& api) {
+  const auto theirs = [&] {
+    std::uint64_t time = 0;
+    return api.timestamp(&time), static_cast<Nanos>(time);
+  };
+  if (std::abs(theirs() - read_clock(CLOCK_REALTIME)) < to_nanos(Seconds{1})) return true;
+  const Nanos before = steady_nanos();
+  const Nanos first = theirs();
+  const Nanos began = steady_nanos();
+  pause_for(Seconds{0.002});
+  const Nanos ended = steady_nanos();
+  const Nanos passed = theirs() - first;
+  return passed > (ended - began) * 99 / 100 && passed < (steady_nanos() - before) * 101 / 100;
+}
+
 }  // namespace
 
 bool Tracer::tend(bool wanted, bool api_wanted) {
@@ -47,10 +57,8 @@ bool Tracer::tend(bool wanted, bool api_wanted) {
     // to change.
     const bool quiet = std::exchange(quiet_periods_, 0) >= kQuietPeriods;
     if (another_profiler()) stand_down();
-    // One that came and went between two looks will have switched the kinds off.
-    for (const cupti::Kind kind : kOpKinds) {
-      if (tracing_ && wanted && quiet) api_->enable(kind);
-    }
+    // One that came and went between two looks has left its own buffers in place, and the kinds off.
+    if (tracing_ && wanted && quiet) claim();
   }
   if (tracing_ && api_wanted != tracing_api_) trace_api(api_wanted);
   if (tracing_ && !wanted) stop();
@@ -64,7 +72,7 @@ bool Tracer::another_profiler() const {
   const cupti::Code code =
       api_->subscribe(&subscriber, [](void*, int, std::uint32_t, const void*) {}, nullptr);
   if (code == cupti::kSuccess) api_->unsubscribe(subscriber);
-  return code == cupti::kOtherSubscriber;
+  return code == cupti::kOtherSubscriber || (code == cupti::kSuccess && !counts_nanoseconds(*api_));
 }
 
 void Tracer::start() {
@@ -79,11 +87,10 @@ void Tracer::start() {
     const std::lock_guard lock(mutex_);
     if (!translator_) translator_.emplace(*api_, ring_);
     translator_->ignore_thread(own_thread_);
-    buffer_size_ = kSmallestBuffer;
   }
-  // Every time, since a profiler that has come and gone may have put its own in place.
-  cupti::Code code = api_->register_buffers(hooks_.request, hooks_.done);
-  for (const cupti::Kind kind : kOpKinds) code = code == cupti::kSuccess ? api_->enable(kind) : code;
+  // What did not come back from the last spell must not hold this one's watermark.
+  if (periods_to_drain_ == 0) buffers_.write_off();
+  const cupti::Code code = claim();
   if (!std::exchange(registered_, true)) hooks_.loaded();
   if (code != cupti::kSuccess) {
     for (const cupti::Kind kind : kOpKinds) api_->disable(kind);
@@ -98,8 +105,15 @@ void Tracer::start() {
   header.state = wire::State::kTracing;
 }
 
+cupti::Code Tracer::claim() {
+  cupti::Code code = api_->register_buffers(hooks_.request, hooks_.done);
+  for (const cupti::Kind kind : kOpKinds) code = code == cupti::kSuccess ? api_->enable(kind) : code;
+  return code;
+}
+
 void Tracer::trace_api(bool on) {
   tracing_api_ = on;
+  if (on) api_->set_thread_ids(cupti::kSystemThreadIds);
   for (const cupti::Kind kind : kApiKinds) (on ? api_->enable : api_->disable)(kind);
   if (!on) return;
   skip_queries(*api_, cupti::kRuntimeDomain, api_->trace_runtime_call);
@@ -119,9 +133,8 @@ void Tracer::stand_down() {
   tracing_ = tracing_api_ = false;
   periods_to_drain_ = 0;
   periods_to_retry_ = kPeriodsBeforeRetry;
+  buffers_.write_off();  // the other profiler gets those
   const std::lock_guard lock(mutex_);
-  lent_.clear();
-  bytes_lent_ = 0;  // the other profiler gets those buffers
   wire::Header& header = ring_.header();
   header.tracing_until = std::max(header.tracing_since.load(), translator_->latest());
   header.state = wire::State::kOtherProfiler;
@@ -129,21 +142,23 @@ void Tracer::stand_down() {
 
 void Tracer::collect(std::uint32_t flags) {
   const Nanos began = steady_nanos();
-  api_->flush(flags);
+  flusher_ = pthread_self();
+  const bool blind = api_->flush(flags) != cupti::kSuccess;
+  flusher_ = pthread_t{};
+  for (const std::span<std::uint8_t> filled : std::exchange(flushed_, {})) read(filled);
   std::size_t dropped = 0;
   api_->dropped(nullptr, 0, &dropped);
 
   const std::lock_guard lock(mutex_);
   wire::Header& header = ring_.header();
-  translator_->report_losses(dropped, std::min(collected_at_, header.complete_until.load()), steady_nanos());
+  translator_->report_losses(dropped, blind, std::min(collected_at_, header.complete_until.load()),
+                             steady_nanos());
   collected_at_ = began;
   // Work that has not been delivered is in a buffer that is still out, and began after that was lent.
-  const bool all_back = lent_.empty();
-  Nanos complete = began;
-  for (const auto& [buffer, lent_at] : lent_) complete = std::min(complete, lent_at);
-  header.complete_until = std::max(header.complete_until.load(), complete);
-  quiet_periods_ = std::exchange(heard_from_cupti_, false) ? 0 : quiet_periods_ + 1;
-  periods_to_drain_ = all_back ? 0 : std::max(0, periods_to_drain_ - 1);
+  const std::optional<Nanos> oldest = buffers_.oldest_loan();
+  header.complete_until = std::max(header.complete_until.load(), std::min(began, oldest.value_or(began)));
+  quiet_periods_ = buffers_.stirred() ? 0 : quiet_periods_ + 1;
+  periods_to_drain_ = oldest ? std::max(0, periods_to_drain_ - 1) : 0;
 }
 
 void Tracer::finish() {
@@ -156,7 +171,7 @@ void Tracer::finish() {
 
 void Tracer::ignore_this_thread() {
   const std::lock_guard lock(mutex_);
-  own_thread_ = static_cast<std::uint32_t>(pthread_self());
+  own_thread_ = static_cast<std::uint32_t>(syscall(SYS_gettid));
   if (translator_) translator_->ignore_thread(own_thread_);
 }
 
@@ -186,34 +201,18 @@ void Tracer::describe_devices() {
   shared.header.device_count = count;
 }
 
-std::span<std::uint8_t> Tracer::lend_buffer() {
-  const std::lock_guard lock(mutex_);
-  const Nanos now = steady_nanos();
-  const Nanos filled_in = now - std::exchange(lent_at_, now);
-  if (filled_in < kFillFastest) buffer_size_ *= 2;
-  if (filled_in > kFillSlowest) buffer_size_ /= filled_in > 4 * kFillSlowest ? 16 : 2;
-  // Each thread gets a buffer of its own, so many threads must get small ones.
-  buffer_size_ =
-      std::clamp(std::min(buffer_size_, (kMostLent - bytes_lent_) / 16), kSmallestBuffer, kLargestBuffer) &
-      ~std::size_t{7};
-  heard_from_cupti_ = true;
-  // From malloc, because a profiler that takes over may free it. Without one, CUPTI drops and counts.
-  void* buffer = bytes_lent_ + buffer_size_ <= kMostLent ? std::malloc(buffer_size_) : nullptr;
-  if (buffer == nullptr) return {};
-  lent_[buffer] = now;
-  bytes_lent_ += buffer_size_;
-  return {static_cast<std::uint8_t*>(buffer), buffer_size_};
+void Tracer::take_buffer(std::span<std::uint8_t> filled) {
+  if (filled.data() == nullptr) return;
+  // The job's launches may be waiting for a flush to end, so its buffers are read afterwards.
+  pthread_equal(flusher_, pthread_self()) != 0 ? flushed_.push_back(filled) : read(filled);
 }
 
-void Tracer::take_buffer(std::uint8_t* buffer, std::size_t size, std::size_t used) {
-  const std::lock_guard lock(mutex_);
-  heard_from_cupti_ = true;
-  if (buffer == nullptr) return;
-  translator_->translate({buffer, used});
-  // A buffer that an earlier profiler lent is not ours to free.
-  if (lent_.erase(buffer) == 0) return;
-  bytes_lent_ -= std::min(size, bytes_lent_);
-  std::free(buffer);
+void Tracer::read(std::span<std::uint8_t> filled) {
+  {
+    const std::lock_guard lock(mutex_);
+    translator_->translate(filled);
+  }
+  buffers_.take_back(filled.data());
 }
 
 }  // namespace flyball::probe

@@ -4,11 +4,15 @@
 // one subscription, which leaves the job's own profiler with no records for good.
 #pragma once
 
+#include <pthread.h>
+
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <span>
-#include <unordered_map>
+#include <vector>
 
+#include "probe/buffer_pool.h"
 #include "probe/translator.h"
 
 namespace flyball::probe {
@@ -30,8 +34,8 @@ class Tracer {
   void ignore_this_thread();
 
   // CUPTI calls these, from any thread.
-  std::span<std::uint8_t> lend_buffer();
-  void take_buffer(std::uint8_t* buffer, std::size_t size, std::size_t used);
+  std::span<std::uint8_t> lend_buffer() { return buffers_.lend(); }
+  void take_buffer(std::span<std::uint8_t> filled);
 
   struct Hooks {
     cupti::BufferRequest request;
@@ -42,10 +46,12 @@ class Tracer {
 
  private:
   void start();
+  cupti::Code claim();
   void stop();
   void stand_down();
   void trace_api(bool on);
   void collect(std::uint32_t flags);
+  void read(std::span<std::uint8_t> filled);
   bool another_profiler() const;
 
   RingWriter& ring_;
@@ -58,15 +64,13 @@ class Tracer {
   int periods_to_drain_ = 0;
   int quiet_periods_ = 0;
   Nanos collected_at_ = 0;
+  BufferPool buffers_;
+  std::atomic<pthread_t> flusher_{};              // the thread that is in a flush, if any
+  std::vector<std::span<std::uint8_t>> flushed_;  // only it uses these
 
   std::mutex mutex_;  // guards the rest, and the ring; never held during a call that CUPTI may block in
   std::optional<Translator> translator_;
   std::uint32_t own_thread_ = 0;
-  std::size_t buffer_size_ = 0;
-  std::unordered_map<void*, Nanos> lent_;  // and when
-  std::size_t bytes_lent_ = 0;
-  Nanos lent_at_ = 0;
-  bool heard_from_cupti_ = false;
 };
 
 }  // namespace flyball::probe

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/clock.h"
+#include "nvidia/call_name.h"
 
 namespace flyball::probe {
 namespace {
@@ -22,14 +23,12 @@ std::string demangled(const char* name) {
   return text ? text.get() : name;
 }
 
-/// "cudaLaunchKernel_ptsz_v7000" is cudaLaunchKernel.
-std::string without_version(const char* name) {
-  const std::string text = name;
-  return text.substr(0, text.find('_', 2));
-}
+std::string plain_call(const char* name) { return std::string(plain_call_name(name)); }
 
 wire::Route route_of(std::uint8_t kind) {
   switch (kind) {
+    case cupti::kUnknownCopy:
+      return wire::Route::kNone;
     case cupti::kHostToDevice:
     case cupti::kHostToArray:
       return wire::Route::kHostToDevice;
@@ -48,10 +47,10 @@ wire::Route route_of(std::uint8_t kind) {
 }  // namespace
 
 bool is_query(std::string_view call) {
-  constexpr std::string_view kWords[] = {"GetDevice", "SetDevice",   "LastError",     "Attribute",
-                                         "Capturing", "CaptureInfo", "Current",       "GetProcAddress",
-                                         "Occupancy", "GetPriority", "GetFlags",      "GetState",
-                                         "GetName",   "EntryPoint",  "Configuration", "TensorMap"};
+  constexpr std::string_view kWords[] = {"GetDevice",   "LastError",     "Attribute",      "Capturing",
+                                         "CaptureInfo", "Current",       "GetProcAddress", "Occupancy",
+                                         "GetPriority", "GetFlags",      "GetState",       "GetName",
+                                         "EntryPoint",  "Configuration", "TensorMap"};
   return std::ranges::any_of(
       kWords, [&](std::string_view word) { return call.find(word) != std::string_view::npos; });
 }
@@ -65,8 +64,13 @@ void Translator::translate(std::span<std::uint8_t> buffer) {
   const Nanos offset = (before + now_) / 2 - static_cast<Nanos>(theirs);
   if (std::abs(offset - offset_) > 2000 + (now_ - before)) offset_ = offset;
 
-  for (cupti::Activity* record = nullptr;
-       api_.next_record(buffer.data(), buffer.size(), &record) == cupti::kSuccess;) {
+  for (cupti::Activity* record = nullptr;;) {
+    if (const cupti::Code code = api_.next_record(buffer.data(), buffer.size(), &record);
+        code != cupti::kSuccess) {
+      // A record that CUPTI cannot read hides the rest of its buffer, so at least one is lost.
+      lost_ += code != cupti::kNoMoreRecords ? 1 : 0;
+      return;
+    }
     switch (record->kind) {
       case cupti::kKernel:
         take(*reinterpret_cast<const cupti::Kernel*>(record));
@@ -150,7 +154,7 @@ void Translator::take(const cupti::Call& call) {
   const char* name = nullptr;
   if (added && api_.call_name(domain, call.id, &name) == cupti::kSuccess && name != nullptr &&
       !is_query(name)) {
-    entry->second = ring_.name(name, without_version);
+    entry->second = ring_.name(name, plain_call);
   }
   // A call that is still under way when the job exits has no end, and hides no GPU work.
   if (entry->second == 0 || call.thread == own_thread_ || call.end == 0) return;
@@ -179,8 +183,8 @@ void Translator::take(const cupti::Marker& marker) {
   half_ranges_.erase(half);
 }
 
-void Translator::report_losses(std::uint64_t more, Nanos since, Nanos now) {
-  if (lost_ + more > 0)
+void Translator::report_losses(std::uint64_t more, bool blind, Nanos since, Nanos now) {
+  if (blind || lost_ + more > 0)
     ring_.publish({.start = since, .end = now, .amount = lost_ + more, .type = wire::Type::kGap});
   lost_ = 0;
 }

@@ -19,8 +19,8 @@ class Translator {
 
   void translate(std::span<std::uint8_t> buffer);
 
-  /// Publishes a gap for whatever was lost since the last call, `more` included.
-  void report_losses(std::uint64_t more, Nanos since, Nanos now);
+  /// Publishes a gap for whatever was lost since the last call, `more` included, or if the probe was `blind`.
+  void report_losses(std::uint64_t more, bool blind, Nanos since, Nanos now);
 
   /// The latest end of any GPU work so far.
   Nanos latest() const { return latest_; }

@@ -1,57 +1,88 @@
-#include <cmath>
-
-#include "render/govern_view.h"
+#include "render/host_status.h"
 #include "render/json.h"
 
 namespace flyball {
 namespace {
 
-double rounded(double value) { return std::round(value * 1e5) / 1e5; }
-
 Json of(const Estimate& estimate) {
   return {{"value", rounded(estimate.value)}, {"margin", rounded(estimate.margin)}};
 }
 
-template <class Tag>
-Json of(const std::optional<Quantity<Tag>>& quantity) {
-  return quantity ? Json(rounded(quantity->value)) : Json();
+const char* mode_id(GovernMode mode) {
+  constexpr const char* kModes[] = {"watch", "apply", "simulate", "replay"};
+  return kModes[static_cast<int>(mode)];
 }
 
-const char* mode_of(const GovernView& view) {
-  constexpr const char* kModes[] = {"watch", "apply", "simulate", "replay"};
-  return kModes[static_cast<int>(view.mode)];
-}
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json identity(const GpuStatus& gpu) {
   return {{"gpu", gpu.gpu->index}, {"uuid", gpu.gpu->uuid}, {"name", gpu.gpu->name}};
 }
 
+Json status_of(const GpuStatus& gpu, GovernMode mode, Seconds elapsed) {
+  const Sample sample = gpu.sample.value_or(Sample{});
+  Json line = {{"type", "status"}, {"mode", mode_id(mode)}, {"elapsed_s", rounded(elapsed.count())}};
+  line.update(identity(gpu));
+  line.update({{"unix_time_s", gpu.sample ? Json(rounded(sample.wall.count())) : Json()},
+               {"clock_mhz", sample.clock.value > 0 ? Json(sample.clock.value) : Json()},
+               {"ceiling_mhz", or_null(gpu.decision.ceiling)},
+               {"watts", or_null(sample.power)},
+               {"busy", sample.busy ? Json(rounded(*sample.busy)) : Json()},
+               {"throttled", sample.throttled},
+               {"progress", gpu.job.progress ? of(*gpu.job.progress) : Json()},
+               {"signals", gpu.job.signals},
+               {"iterations_per_s", or_null(gpu.job.iterations_per_second)},
+               {"joules_per_iteration", or_null(gpu.job.energy_per_iteration)},
+               {"slowdown", of(gpu.job.slowdown)},
+               {"saved", of(gpu.job.saved)},
+               {"phases", gpu.job.phases},
+               {"trials", gpu.job.trials},
+               {"reason", reason_id(gpu.decision.reason)},
+               {"budget", gpu.terms.budget},
+               {"protect", protect_id(gpu.terms.protect)},
+               {"locked", gpu.lock.has_value()},
+               {"fault", text_or_null(gpu.fault)}});
+  return line;
+}
+
+Json of(const JobView& view) {
+  return {{"name", view.job.name},
+          {"owner", view.job.owner},
+          {"uid", or_null(view.job.uid)},
+          {"pids", view.pids},
+          {"start_unix_s", rounded(view.job.start.count())},
+          {"measured_joules", rounded(view.energy.value)},
+          {"governed", view.ruling.terms.governed},
+          {"budget", view.ruling.terms.budget},
+          {"protect", protect_id(view.ruling.terms.protect)},
+          {"ground", view.ruling.ground}};
+}
+
 }  // namespace
+
+std::string host_status_json(const HostStatus& status, Seconds now) {
+  Json gpus = Json::array();
+  for (const HostGpu& gpu : status.gpus) {
+    Json& entry = gpus.emplace_back(status_of(gpu.status, status.mode, status.elapsed));
+    entry["jobs"] = Json::array();
+    for (const JobView& job : gpu.jobs) entry["jobs"].push_back(of(job));
+  }
+  return json_line({{"type", "daemon"},
+                    {"version", FLYBALL_VERSION},
+                    {"mode", mode_id(status.mode)},
+                    {"paused", status.paused},
+                    {"elapsed_s", rounded(status.elapsed.count())},
+                    {"since_last_tick_s", rounded((now - status.steady).count())},
+                    {"policy_file", text_or_null(status.policy_file)},
+                    {"policy_fault", text_or_null(status.policy_fault)},
+                    {"ledger_up", status.ledger_up},
+                    {"ledger_fault", text_or_null(status.ledger_fault)},
+                    {"gpus", gpus}});
+}
 
 std::string govern_json(const GovernView& view) {
   std::string lines;
-  for (const GpuStatus& gpu : view.gpus) {
-    const Sample sample = gpu.sample.value_or(Sample{});
-    Json line = {{"type", "status"}, {"mode", mode_of(view)}, {"elapsed_s", rounded(view.elapsed.count())}};
-    line.update(identity(gpu));
-    line.update({{"unix_time_s", gpu.sample ? Json(rounded(sample.wall.count())) : Json()},
-                 {"clock_mhz", sample.clock.value > 0 ? Json(sample.clock.value) : Json()},
-                 {"ceiling_mhz", of(gpu.decision.ceiling)},
-                 {"watts", of(sample.power)},
-                 {"busy", sample.busy ? Json(rounded(*sample.busy)) : Json()},
-                 {"throttled", sample.throttled},
-                 {"progress", gpu.job.progress ? of(*gpu.job.progress) : Json()},
-                 {"signals", gpu.job.signals},
-                 {"iterations_per_s", or_null(gpu.job.iterations_per_second)},
-                 {"joules_per_iteration", of(gpu.job.energy_per_iteration)},
-                 {"slowdown", of(gpu.job.slowdown)},
-                 {"saved", of(gpu.job.saved)},
-                 {"phases", gpu.job.phases},
-                 {"trials", gpu.job.trials},
-                 {"reason", reason_id(gpu.decision.reason)},
-                 {"fault", gpu.fault.empty() ? Json() : Json(gpu.fault)}});
-    lines += json_line(line);
-  }
+  for (const GpuStatus& gpu : view.gpus) lines += json_line(status_of(gpu, view.mode, view.elapsed));
   return lines;
 }
 
@@ -60,7 +91,7 @@ std::string govern_summary_json(const GovernView& view) {
   for (std::size_t i = 0; i < view.gpus.size(); ++i) {
     const GpuStatus& gpu = view.gpus[i];
     Json entry = identity(gpu);
-    entry.update({{"joules", of(gpu.energy)},
+    entry.update({{"joules", or_null(gpu.energy)},
                   {"saved_joules", rounded(gpu.job.total_saved_energy.value)},
                   {"slowdown", of(gpu.job.total_slowdown)},
                   {"saved", of(gpu.job.total_saved)}});
@@ -69,6 +100,9 @@ std::string govern_summary_json(const GovernView& view) {
       entry["truth"] = {{"slowdown", rounded(truth.slowdown())},
                         {"worst_job_slowdown", rounded(truth.worst_job)},
                         {"worst_window_slowdown", rounded(truth.worst_window)},
+                        {"joules", rounded(truth.board_energy.value)},
+                        {"job_joules", rounded(truth.energy.value)},
+                        {"saved_joules", rounded((truth.top_energy - truth.energy).value)},
                         {"saved", rounded(truth.saved(truth.energy))},
                         {"safe_clock_saved", rounded(truth.saved(truth.safe_energy))},
                         {"oracle_saved", rounded(truth.saved(truth.best_energy))}};
@@ -76,7 +110,7 @@ std::string govern_summary_json(const GovernView& view) {
     gpus.push_back(entry);
   }
   return json_line({{"type", "summary"},
-                    {"mode", mode_of(view)},
+                    {"mode", mode_id(view.mode)},
                     {"elapsed_s", rounded(view.elapsed.count())},
                     {"budget", view.settings.budget},
                     {"gpus", gpus}});

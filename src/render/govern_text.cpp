@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "render/govern_view.h"
+#include "render/host_status.h"
 #include "render/table.h"
 
 namespace flyball {
@@ -22,6 +22,8 @@ std::string reason_of(const GovernView& view, const GpuStatus& gpu) {
                          decision.reason == Reason::kLearning ? "" : " (" + reason + ")");
   }
   if (const auto& pace = gpu.job.iterations_per_second) reason += fmt::format("; {:.5g} iterations/s", *pace);
+  if (gpu.terms.governed && gpu.terms.budget != view.settings.budget && decision.reason != Reason::kIdle)
+    reason += fmt::format("; budget {:g}%", 100 * gpu.terms.budget);
   if (gpu.job.misleading_signal) reason += "; a counter misleads";
   if (gpu.sample->throttled) reason += "; held back by power or heat";
   return reason;
@@ -31,7 +33,7 @@ std::string heading(const GovernView& view) {
   constexpr const char* kModes[] = {"watching only", "governing", "simulated GPUs", "replay"};
   return fmt::format("{}, {}; budget {:g}% of {}", format_duration(view.elapsed),
                      kModes[static_cast<int>(view.mode)], 100 * view.settings.budget,
-                     view.settings.protect == Protect::kLatency ? "latency" : "throughput");
+                     protect_id(view.settings.protect));
 }
 
 std::string verdict(const GovernView& view) {
@@ -80,6 +82,41 @@ std::vector<std::string> govern_lines(const GovernView& view, std::size_t width)
   std::vector<std::string> lines = table.lines(width);
   lines.insert(lines.begin(), shorten(heading(view), width));
   return lines;
+}
+
+std::string host_status_text(const HostStatus& status, Seconds now) {
+  GovernView view{status.mode,
+                  {.budget = status.defaults.budget,
+                   .protect = status.defaults.protect,
+                   .steer = status.mode != GovernMode::kWatch},
+                  status.elapsed};
+  Table jobs({">GPU", "job", "owner", ">energy", "terms", "by"});
+  bool any_job = false;
+  for (const HostGpu& gpu : status.gpus) {
+    view.gpus.push_back(gpu.status);
+    for (const JobView& job : gpu.jobs) {
+      const Terms& terms = job.ruling.terms;
+      jobs.add({std::to_string(gpu.status.gpu->index), job.job.name, job.job.owner, format_energy(job.energy),
+                terms.governed ? fmt::format("{:g}% of {}", 100 * terms.budget, protect_id(terms.protect))
+                               : "left alone",
+                job.ruling.ground});
+      any_job = true;
+    }
+  }
+  std::string text = heading(view) + '\n';
+  const auto say = [&](bool wanted, const std::string& line) {
+    text += wanted ? printable(line) + '\n' : "";
+  };
+  say(status.paused, "PAUSED: clocks are left alone until flyball resume.");
+  say(now - status.steady > Seconds{5},
+      "The control loop has not run for " + format_duration(now - status.steady) + '.');
+  say(!status.policy_file.empty(), "Policy: " + status.policy_file);
+  say(!status.policy_fault.empty(), "An older policy is in force: " + status.policy_fault);
+  say(!status.ledger_fault.empty(), "The ledger is not being written: " + status.ledger_fault);
+  if (!status.whole && !any_job) return text + "You have no job on a GPU here. Root sees all.\n";
+  const std::vector<std::string> lines = govern_lines(view, std::string::npos);
+  for (std::size_t i = 0; i < lines.size(); ++i) text += (i > 0 ? lines[i] : "") + '\n';
+  return any_job ? text + '\n' + jobs.text() : text;
 }
 
 std::string govern_summary_text(const GovernView& view) {

@@ -2,14 +2,10 @@
 
 #include "render/json.h"
 #include "render/live_view.h"
+#include "trace/transfers.h"
 
 namespace flyball {
 namespace {
-
-template <class Tag>
-Json of(const std::optional<Quantity<Tag>>& quantity) {
-  return quantity ? Json(quantity->value) : Json();
-}
 
 std::string quoted(const std::string& text) {
   std::string line = json_line(text);
@@ -37,9 +33,9 @@ std::string activity_json(const Activity& activity, const char* type) {
                        {"copy_ns", each.copy_time},
                        {"copied_bytes", each.copied_bytes},
                        {"iterations_per_s", or_null(each.iterations_per_second)},
-                       {"joules_per_iteration", of(each.joules_per_iteration)},
-                       {"watts", of(each.power)},
-                       {"clock_mhz", of(each.clock)},
+                       {"joules_per_iteration", or_null(each.joules_per_iteration)},
+                       {"watts", or_null(each.power)},
+                       {"clock_mhz", or_null(each.clock)},
                        {"kernels", kernels}});
   }
   return json_line({{"type", type},
@@ -53,8 +49,6 @@ std::string activity_json(const Activity& activity, const char* type) {
 // Written directly, since there can be a million a second; only names need the library's escaping.
 std::string events_json(const Timeline& fresh) {
   constexpr const char* kKinds[] = {"kernel", "copy", "memset", "graph"};
-  constexpr const char* kDirections[] = {"none", "host-to-device", "device-to-host", "device-to-device",
-                                         "peer", "host-to-host"};
   constexpr const char* kMemories[] = {"null", R"("pageable")", R"("pinned")"};
   std::vector<std::string> names(fresh.names.size());
   const auto name = [&](NameId id) -> const std::string& {
@@ -75,7 +69,7 @@ std::string events_json(const Timeline& fresh) {
                      op.registers, op.shared_memory);
     } else {
       fmt::format_to(out, R"("bytes":{},"direction":"{}","host_memory":{})", op.bytes,
-                     kDirections[static_cast<int>(op.direction)], kMemories[static_cast<int>(op.memory)]);
+                     names_of(op.direction).key, kMemories[static_cast<int>(op.memory)]);
     }
     text.append(std::string_view("}\n"));
   }
@@ -103,8 +97,8 @@ std::string glimpse_json(const Glimpse& glimpse) {
                       {"uuid", gpu->uuid},
                       {"busy", or_null(sample.busy)},
                       {"dram", or_null(sample.counters[kDram])},
-                      {"watts", of(sample.power)},
-                      {"clock_mhz", sample.clock.value}});
+                      {"watts", or_null(sample.power)},
+                      {"clock_mhz", sample.clock.value > 0 ? Json(sample.clock.value) : Json()}});
   }
   const auto& calls = glimpse.calls;
   const Json counts = calls ? Json{{"launches", calls->launches},

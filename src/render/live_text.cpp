@@ -27,11 +27,15 @@ std::string no_work_text(const Activity& activity, const Timeline& timeline) {
 std::string pace_text(const DeviceActivity& activity) {
   if (!activity.iterations_per_second) return "";
   const auto& joules = activity.joules_per_iteration;
-  return fmt::format("{:.5g} iterations a second{}", *activity.iterations_per_second,
+  return fmt::format("{} iterations a second{}", rate_text(*activity.iterations_per_second),
                      joules ? fmt::format(", {} each", format_energy(*joules)) : "");
 }
 
 }  // namespace
+
+std::string rate_text(double rate) {
+  return rate < 1e4 ? fmt::format("{:.5g}", rate) : fmt::format("{:.0f}", rate);
+}
 
 std::string share_text(Nanos part, Nanos whole) {
   return whole > 0 ? fmt::format("{:.0f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole))
@@ -103,7 +107,8 @@ std::string glimpse_text(const Glimpse& glimpse) {
     if (const auto& dram = sample.counters[kDram])
       text += fmt::format("  memory bandwidth {:.0f}%", 100 * *dram);
     if (sample.power) text += fmt::format("  {:.0f} W", sample.power->value);
-    text += fmt::format("  {:.0f} MHz\n", sample.clock.value);
+    if (sample.clock.value > 0) text += fmt::format("  {:.0f} MHz", sample.clock.value);
+    text += '\n';
   }
   if (const auto& calls = glimpse.calls) {
     const auto rate = [&](std::uint64_t count) {

@@ -19,6 +19,9 @@ std::vector<std::string> kernel_lines(const DeviceActivity& activity, std::size_
 /// "42%", or "-" of nothing.
 std::string share_text(Nanos part, Nanos whole);
 
+/// Five significant digits, and no exponent for a large rate.
+std::string rate_text(double rate);
+
 /// `type` is "interval" or "summary".
 std::string activity_json(const Activity& activity, const char* type);
 

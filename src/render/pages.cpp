@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "explain/flow.h"
 #include "page_files.h"
+#include "render/html.h"
 #include "render/prose.h"
 #include "render/report_printers.h"
 
@@ -48,16 +49,6 @@ std::string base64(std::span<const std::byte> bytes) {
     for (std::size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[(group >> (18 - 6 * i)) & 63] : '=';
   }
   return text;
-}
-
-std::string head(std::string_view body) {
-  return fmt::format(
-      "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
-      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">"
-      "<meta http-equiv=\"Content-Security-Policy\" "
-      "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
-      "<title>flyball</title><style>\n{}</style>\n{}",
-      k_page_css, body);
 }
 
 std::string data_element(std::string_view id, std::string_view json) {
@@ -164,14 +155,14 @@ Status report_as_html(const Report& report, const Timeline& timeline, std::strin
         return fmt::format("[{},{},{:.1f}]", reading.device, reading.time - timeline.wall.start,
                            reading.power.value);
       }));
-  FLY_TRY(sink(head(k_report_html) + data_element("report", report_as_json(report)) +
+  FLY_TRY(sink(html_page(k_report_html) + data_element("report", report_as_json(report)) +
                data_element("extras", extras)));
   FLY_TRY(tracks.write(sink));
   return sink(fmt::format("<script>\n{}{}{}</script></html>\n", k_page_js, k_timeline_js, k_report_js));
 }
 
 std::string sweep_as_html(const Sweep& sweep) {
-  return head(k_sweep_html) + data_element("sweep", sweep_as_json(sweep)) +
+  return html_page(k_sweep_html) + data_element("sweep", sweep_as_json(sweep)) +
          data_element("text", json_string(sweep_as_text(sweep, 110))) +
          fmt::format("<script>\n{}{}</script></html>\n", k_page_js, k_sweep_js);
 }

@@ -3,6 +3,7 @@
 
 #include "explain/flow.h"
 #include "render/report_printers.h"
+#include "trace/transfers.h"
 
 namespace flyball {
 namespace {
@@ -11,16 +12,14 @@ namespace {
 constexpr std::uint32_t kSummaryProcess = 1 << 24;
 constexpr std::uint32_t kFirstGpuProcess = kSummaryProcess + 1;
 
-/// CUPTI's thread numbers use all 32 bits, and the format's are signed.
+/// Thread numbers in a trace may use all 32 bits, and the format's are signed.
 std::uint32_t host_thread(const Call& call) { return call.thread & 0x7FFFFFFF; }
 
 std::string micros(Nanos time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
 
 std::string copy_name(const Op& op) {
-  constexpr std::array kDirections{"", " HtoD", " DtoH", " DtoD", " PtoP", " HtoH"};
   constexpr std::array kMemories{"", " (Pageable)", " (Pinned)"};
-  return fmt::format("\"Memcpy{}{}\"", kDirections[static_cast<std::size_t>(op.direction)],
-                     kMemories[static_cast<std::size_t>(op.memory)]);
+  return fmt::format("\"{}{}\"", names_of(op.direction).copy, kMemories[static_cast<std::size_t>(op.memory)]);
 }
 
 class Writer {

@@ -23,18 +23,18 @@ std::vector<std::string_view> words_of(std::string_view text) {
 }  // namespace
 
 std::string paragraph(std::string_view label, std::string_view text, std::size_t width) {
-  const std::size_t indent = character_count(label);
+  const std::size_t indent = display_width(label);
   const std::string safe = printable(text);
   std::string lines(label);
   std::size_t column = indent;
   for (const std::string_view word : words_of(safe)) {
     if (column > indent) {
-      const bool fits = column + 1 + character_count(word) <= width;
+      const bool fits = column + 1 + display_width(word) <= width;
       lines += fits ? " " : '\n' + std::string(indent, ' ');
       column = fits ? column + 1 : indent;
     }
     lines += word;
-    column += character_count(word);
+    column += display_width(word);
   }
   return lines + '\n';
 }

@@ -1,5 +1,6 @@
 #include "render/json.h"
 #include "render/report_printers.h"
+#include "trace/transfers.h"
 
 namespace flyball {
 namespace {
@@ -50,7 +51,7 @@ Json kernel_json(const KernelReport& kernel) {
 }
 
 Json copy_json(const CopyReport& copy) {
-  return {{"direction", copy.direction == Direction::kHostToDevice ? "to_device" : "to_host"},
+  return {{"direction", names_of(copy.direction).key},
           {"count", copy.count},
           {"bytes", copy.bytes},
           {"pageable_bytes", copy.pageable_bytes},

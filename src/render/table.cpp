@@ -21,13 +21,13 @@ void Table::add(const std::vector<std::string>& cells) {
 std::vector<std::string> Table::lines(std::size_t width) const {
   std::vector<std::size_t> widths(to_right_.size());
   for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], character_count(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(row[i]));
   }
   std::vector<std::string> lines;
   for (const auto& row : rows_) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - character_count(row[i]), ' ');
+      const std::string padding(widths[i] - display_width(row[i]), ' ');
       line += (to_right_[i] ? padding + row[i] : row[i] + padding) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);

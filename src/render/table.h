@@ -14,7 +14,7 @@ class Table {
 
   void add(const std::vector<std::string>& cells);
 
-  /// The headings, then the rows, each cut to `width` characters.
+  /// The headings, then the rows, each cut to `width` columns.
   std::vector<std::string> lines(std::size_t width = std::string::npos) const;
   std::string text(std::size_t width = std::string::npos) const;
 

@@ -30,7 +30,9 @@ std::vector<std::string> gpu_lines(const TopView& view, std::size_t width) {
   for (const TopGpu& gpu : view.gpus) {
     const Sample sample = gpu.sample.value_or(Sample{});
     table.add({std::to_string(gpu.info.index), shorten(printable(gpu.info.name), 22),
-               gpu.sample ? fmt::format("{:.0f}", sample.clock.value) : "lost",
+               !gpu.sample              ? "lost"
+               : sample.clock.value > 0 ? fmt::format("{:.0f}", sample.clock.value)
+                                        : "-",
                sample.power ? fmt::format("{:.0f}", sample.power->value) : "-",
                sample.busy ? fmt::format("{:.0f}%", 100 * *sample.busy) : "-",
                std::to_string(sample.pids.size()), gpu.governor.empty() ? "-" : gpu.governor});
@@ -48,7 +50,7 @@ std::vector<std::string> job_lines(const TopView& view, std::size_t width) {
     table.add({std::to_string(job.pid), shorten(printable(job.user), 10), job.command,
                job.gpu ? std::to_string(*job.gpu) : "-", share_text(did.compute, known),
                share_text(did.transfer, known), share_text(did.waiting, known),
-               did.iterations_per_second ? fmt::format("{:.5g}", *did.iterations_per_second) : "-",
+               did.iterations_per_second ? rate_text(*did.iterations_per_second) : "-",
                did.kernels.empty() || !job.note.empty() ? job.note : short_kernel_name(did.kernels[0].name)});
   }
   return table.lines(width);

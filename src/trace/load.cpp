@@ -34,6 +34,10 @@ Result<Timeline> load_timeline(const std::string& path) {
     if (!is_regular_file(path)) return fail("{} cannot be read from a pipe. Save it to a file.", name);
     return database ? read_nsight(path) : read_recording(path);
   }
+  if (head.substr(0, head.find('\n')).find(R"("format":"flyball-samples")") != std::string::npos) {
+    return fail("{} holds the governor's samples, not a trace. Read it with: flyball govern --replay FILE",
+                name);
+  }
   if (looks_like_json(head)) return read_kineto(stream);
   if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
     return fail("{} is UTF-16 text, and traces are UTF-8. Convert it with: iconv -f utf-16 -t utf-8", name);

@@ -1,15 +1,16 @@
 #include "trace/nsight.h"
 
-#include <sqlite3.h>
-
 #include <functional>
 #include <map>
 #include <memory>
 #include <set>
 #include <unordered_map>
 
+#include "base/sqlite.h"
 #include "base/text.h"
+#include "nvidia/call_name.h"
 #include "trace/settle.h"
+#include "trace/transfers.h"
 
 namespace flyball {
 namespace {
@@ -46,29 +47,23 @@ class Row {
 std::uint32_t process_of(std::int64_t global) { return (global >> 24) & 0xFFFFFF; }
 std::uint32_t thread_of(std::int64_t global) { return global & 0xFFFFFF; }
 
-std::pair<Direction, const char*> direction_of(std::int64_t copy_kind) {
+Direction direction_of(std::int64_t copy_kind) {
   switch (copy_kind) {
     case 1:
     case 3:
     case 11:
-      return {Direction::kHostToDevice, "Memcpy HtoD"};
+      return Direction::kHostToDevice;
     case 2:
     case 4:
     case 12:
-      return {Direction::kDeviceToHost, "Memcpy DtoH"};
+      return Direction::kDeviceToHost;
     case 9:
-      return {Direction::kHostToHost, "Memcpy HtoH"};
+      return Direction::kHostToHost;
     case 10:
-      return {Direction::kPeer, "Memcpy PtoP"};
+      return Direction::kPeer;
     default:
-      return {Direction::kDeviceToDevice, "Memcpy DtoD"};
+      return Direction::kDeviceToDevice;
   }
-}
-
-/// "cudaLaunchKernel_v7000" is cudaLaunchKernel.
-std::string_view without_version(std::string_view name) {
-  const std::size_t stem = name.find_last_not_of("0123456789") + 1;
-  return stem < name.size() && name.substr(0, stem).ends_with("_v") ? name.substr(0, stem - 2) : name;
 }
 
 /// `immutable` keeps SQLite from making or looking for files beside the user's.
@@ -104,7 +99,7 @@ class Reader {
     FLY_TRY(each("CUPTI_ACTIVITY_KIND_KERNEL", [&](const Row& row) { add_kernel(row); }));
     FLY_TRY(each("CUPTI_ACTIVITY_KIND_MEMCPY", [&](const Row& row) { add_copy(row); }));
     FLY_TRY(each("CUPTI_ACTIVITY_KIND_MEMSET",
-                 [&](const Row& row) { add_op(row, named("Memset", OpKind::kMemset)); }));
+                 [&](const Row& row) { add_op(row, named(kMemsetName, OpKind::kMemset)); }));
     FLY_TRY(each("CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
                  [&](const Row& row) { add_op(row, named("Graph", OpKind::kGraph)); }));
     FLY_TRY(each("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const Row& row) { add_api_call(row); }));
@@ -126,7 +121,7 @@ class Reader {
     sqlite3_stmt* prepared = nullptr;
     if (sqlite3_prepare_v2(database_.get(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
       return damaged();
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
+    const SqliteStatement statement(prepared);
     const Row row(prepared);
     int code = SQLITE_OK;
     while ((code = sqlite3_step(prepared)) == SQLITE_ROW) visit(row);
@@ -191,8 +186,8 @@ class Reader {
   }
 
   void add_copy(const Row& row) {
-    const auto [direction, name] = direction_of(row["copyKind"]);
-    Op op = named(name, OpKind::kCopy);
+    const Direction direction = direction_of(row["copyKind"]);
+    Op op = named(names_of(direction).copy, OpKind::kCopy);
     op.direction = direction;
     const char* host_side = direction == Direction::kDeviceToHost ? "dstKind" : "srcKind";
     if (row.has(host_side) && row[host_side] == 0) op.memory = HostMemory::kPageable;
@@ -208,7 +203,7 @@ class Reader {
 
   void add_api_call(const Row& row) {
     Names& names = timeline_.names;
-    add_call(row, names.intern(without_version(names[string(row["nameId"])])), CallKind::kApi);
+    add_call(row, names.intern(plain_call_name(names[string(row["nameId"])])), CallKind::kApi);
   }
 
   void add_range(const Row& row) {
@@ -218,7 +213,7 @@ class Reader {
   }
 
   std::string path_;
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
+  SqliteDatabase database_;
   std::set<std::string> tables_;
   std::unordered_map<std::int64_t, NameId> strings_;
   Timeline timeline_;

@@ -16,7 +16,6 @@ using codec::Section;
 
 constexpr std::size_t kMostEvents = 100'000'000;
 constexpr std::size_t kMostNames = 4'000'000;
-constexpr Nanos kLatestTime = Nanos{1} << 61;
 
 bool in_order(Nanos start, Nanos end) { return start >= 0 && start <= end && end < kLatestTime; }
 

@@ -68,6 +68,7 @@ TEST(Tally, IntervalsAgreeWithCountingEveryNanosecond) {
     std::ranges::shuffle(fresh.ops, random);
     Tally tally(0);
     tally.add(fresh);
+    std::array<Nanos, 4> whole{};
     for (Nanos start = 0, end = 0; start < time; start = end) {
       end = start + 1 + static_cast<Nanos>(random() % 700);
       std::array<Nanos, 4> expected{};
@@ -78,10 +79,13 @@ TEST(Tally, IntervalsAgreeWithCountingEveryNanosecond) {
             part = std::min<std::size_t>(part, op.kind == OpKind::kCopy ? 1 : 0);
         }
         ++expected[part];
+        ++whole[part];
       }
       const DeviceActivity seen = tally.take(fresh, end).devices.at(0);
       ASSERT_EQ((std::array{seen.compute, seen.transfer, seen.unknown, seen.waiting}), expected);
     }
+    const DeviceActivity total = tally.total(fresh, time).devices.at(0);
+    ASSERT_EQ((std::array{total.compute, total.transfer, total.unknown, total.waiting}), whole);
   }
 }
 

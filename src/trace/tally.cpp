@@ -31,8 +31,8 @@ void Tally::add(const Timeline& fresh) {
     Lane& lane = lanes_[reading.device];
     drop_old(lane.power, [&](const PowerReading& old) { return old.time < reading.time - 60 * kRecent; });
     lane.power.push_back(reading);
-    lane.power_sum += reading.power;
-    ++lane.power_count;
+    lane.sums.power += reading.power;
+    ++lane.sums.power_count;
   }
   Lane* lane = nullptr;
   for (const Op& op : fresh.ops) {
@@ -66,7 +66,7 @@ void Tally::settle(Lane& lane, Span window, std::span<const Span> unknown) {
   };
   cover(compute, window.start, lane.compute_until);
   cover(busy, window.start, lane.busy_until);
-  DeviceActivity& sums = lane.sums;
+  Sums& sums = lane.sums;
   for (const Op& op : std::span(lane.pending.begin(), later)) {
     cover(busy, op.start, op.end);
     lane.busy_until = std::max(lane.busy_until, op.end);
@@ -79,15 +79,13 @@ void Tally::settle(Lane& lane, Span window, std::span<const Span> unknown) {
     cover(compute, op.start, op.end);
     lane.compute_until = std::max(lane.compute_until, op.end);
     if (op.kind == OpKind::kMemset) continue;
-    if (op.name >= lane.by_name.size()) lane.by_name.resize(op.name + 1);
-    ++sums.kernel_count;
-    ++lane.by_name[op.name].calls;
-    lane.by_name[op.name].total = add_times(lane.by_name[op.name].total, op.end - op.start);
+    if (op.name >= sums.by_name.size()) sums.by_name.resize(op.name + 1);
+    ++sums.by_name[op.name].calls;
+    sums.by_name[op.name].total = add_times(sums.by_name[op.name].total, op.end - op.start);
   }
   sums.compute += total_length(compute);
-  sums.transfer += total_length(busy) - total_length(compute);
-  // For now this holds the unknown time that work was seen in all the same.
-  sums.unknown += total_length(intersection(unknown, busy));
+  sums.busy += total_length(busy);
+  sums.busy_while_unknown += total_length(intersection(unknown, busy));
 
   const Nanos newest = lane.recent.empty() ? 0 : lane.recent.back().start;
   lane.recent.insert(lane.recent.end(),
@@ -120,27 +118,49 @@ void Tally::find_pace(const Lane& lane, DeviceActivity& activity) {
 
 Activity Tally::take(const Timeline& timeline, Nanos until) {
   settle(until);
-  Activity activity{{std::exchange(interval_start_, settled_), settled_},
+  Activity activity = sum_up(timeline, false);
+  interval_start_ = settled_;
+  unknown_taken_ = unknown_time_;
+  for (const Device& device : timeline.devices) lanes_[device.id].taken = lanes_[device.id].sums;
+  return activity;
+}
+
+Activity Tally::total(const Timeline& timeline, Nanos until) {
+  settle(until);
+  return sum_up(timeline, true);
+}
+
+Activity Tally::sum_up(const Timeline& timeline, bool whole) {
+  Activity activity{{whole ? start_ : interval_start_, settled_},
                     {},
-                    std::exchange(unknown_time_, 0),
+                    unknown_time_ - (whole ? 0 : unknown_taken_),
                     timeline.dropped};
+  const Sums nothing;
   for (const Device& device : timeline.devices) {
-    Lane& lane = lanes_[device.id];
-    DeviceActivity& sums = activity.devices.emplace_back(std::exchange(lane.sums, {}));
-    sums.device = device;
-    sums.unknown = activity.unknown - sums.unknown;
-    sums.waiting = activity.interval.length() - sums.compute - sums.transfer - sums.unknown;
-    for (NameId name = 0; name < lane.by_name.size(); ++name) {
-      const KernelTotal& total = lane.by_name[name];
-      if (total.calls > 0) sums.kernels.push_back({timeline.names[name], total.calls, total.total});
+    const Lane& lane = lanes_[device.id];
+    const Sums& now = lane.sums;
+    const Sums& then = whole ? nothing : lane.taken;
+    DeviceActivity& out = activity.devices.emplace_back(DeviceActivity{device});
+    out.compute = now.compute - then.compute;
+    out.transfer = now.busy - then.busy - out.compute;
+    out.unknown = activity.unknown - (now.busy_while_unknown - then.busy_while_unknown);
+    out.waiting = activity.interval.length() - out.compute - out.transfer - out.unknown;
+    out.copy_time = now.copy_time - then.copy_time;
+    out.copy_count = now.copy_count - then.copy_count;
+    out.copied_bytes = now.copied_bytes - then.copied_bytes;
+    for (NameId name = 0; name < now.by_name.size(); ++name) {
+      const KernelTotal earlier = name < then.by_name.size() ? then.by_name[name] : KernelTotal{};
+      const std::uint64_t calls = now.by_name[name].calls - earlier.calls;
+      if (calls > 0)
+        out.kernels.push_back({timeline.names[name], calls, now.by_name[name].total - earlier.total});
+      out.kernel_count += calls;
     }
-    lane.by_name.clear();
-    std::ranges::stable_sort(sums.kernels, std::greater{}, &KernelTotal::total);
-    if (lane.power_count > 0) {
-      sums.power = std::exchange(lane.power_sum, {}) / std::exchange(lane.power_count, 0);
-      sums.clock = lane.power.back().clock;
+    std::ranges::stable_sort(out.kernels, std::greater{}, &KernelTotal::total);
+    if (now.power_count > then.power_count) {
+      out.power = (now.power - then.power) / (now.power_count - then.power_count);
+      if (lane.power.back().clock.value > 0) out.clock = lane.power.back().clock;
     }
-    if (sums.kernel_count + sums.copy_count > 0) find_pace(lane, sums);
+    if (out.kernel_count + out.copy_count > 0) find_pace(lane, out);
   }
   std::ranges::sort(activity.devices, {}, [](const DeviceActivity& each) { return each.device.id; });
   return activity;

@@ -50,7 +50,7 @@ struct CallCounts {
 
 class Tally {
  public:
-  explicit Tally(Nanos start) : interval_start_(start), settled_(start) {}
+  explicit Tally(Nanos start) : start_(start), interval_start_(start), settled_(start) {}
 
   void add(const Timeline& fresh);
 
@@ -58,26 +58,43 @@ class Tally {
   /// An op counts in the interval in which it starts, and its time in each that it covers.
   Activity take(const Timeline& timeline, Nanos until);
 
+  /// Everything from the start to `until`, whatever intervals were taken.
+  Activity total(const Timeline& timeline, Nanos until);
+
  private:
-  struct Lane {
-    DeviceActivity sums;
+  /// Since the start. An interval is the difference of two.
+  struct Sums {
+    Nanos compute = 0;
+    Nanos busy = 0;
+    Nanos busy_while_unknown = 0;
+    Nanos copy_time = 0;
+    std::uint64_t copy_count = 0;
+    std::uint64_t copied_bytes = 0;
     std::vector<KernelTotal> by_name;
+    Watts power;
+    double power_count = 0;
+  };
+
+  struct Lane {
+    Sums sums;
+    Sums taken;  // as the last interval ended
     std::vector<Op> pending;
     std::vector<Op> recent;  // to find the iteration in
     Nanos compute_until = 0;
     Nanos busy_until = 0;
     std::vector<PowerReading> power;
-    Watts power_sum;
-    double power_count = 0;
   };
 
   void settle(Nanos until);
   void settle(Lane& lane, Span window, std::span<const Span> unknown);
+  Activity sum_up(const Timeline& timeline, bool whole);
   static void find_pace(const Lane& lane, DeviceActivity& activity);
 
+  Nanos start_;
   Nanos interval_start_;
   Nanos settled_;
   Nanos unknown_time_ = 0;
+  Nanos unknown_taken_ = 0;
   std::map<std::uint16_t, Lane> lanes_;
   Spans unknown_;
 };

@@ -13,6 +13,9 @@
 
 namespace flyball {
 
+/// Readers refuse a time or a duration from this value up, so that sums and differences cannot overflow.
+constexpr Nanos kLatestTime = Nanos{1} << 61;
+
 struct Span {
   Nanos start = 0;
   Nanos end = 0;

@@ -14,3 +14,7 @@ standin(standin_pace libpace.so pace.cpp)
 add_executable(standin_job job.cpp)
 target_link_libraries(standin_job PRIVATE standin_cuda Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(standin_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standins)
+
+if(TARGET flyball_scan)
+  add_subdirectory(scan)
+endif()

@@ -2,6 +2,7 @@
 #include "cuda.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -32,7 +33,10 @@ int cuMemcpyAsync(const StandinWork* work) {
 }
 
 int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
-int cuDeviceGetCount(int* count) { return *count = 1, 0; }
+int cuDeviceGetCount(int* count) {
+  if (std::getenv("STANDIN_SLOW_DEVICES") != nullptr) usleep(200'000);
+  return *count = 1, 0;
+}
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char* name, int size, int /*device*/) {
   return std::snprintf(name, size, "Stand-in GPU"), 0;

@@ -1,5 +1,6 @@
 // A stand-in CUPTI. It keeps the real one's rules about buffers, and aborts on what killed real jobs.
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -20,8 +21,11 @@ namespace {
 using namespace flyball::cupti;
 
 constexpr std::size_t kRecordSize = 160;
+constexpr std::uint64_t kUnreadable = 1;
+constexpr Code kInvalidOperation = 7;
+constexpr Code kInvalidKind = 21;
 constexpr const char* kCallNames[] = {nullptr, "cudaLaunchKernel_v7000", "cudaMemcpyAsync_ptsz_v7000",
-                                      "cudaGetDevice_v3020"};
+                                      "cudaGetDevice_v3020", "cudaSetDevice_v3020"};
 
 struct Buffer {
   std::uint8_t* bytes = nullptr;
@@ -37,6 +41,7 @@ struct State {
   BufferDone done = nullptr;
   bool subscribed = false;
   bool nvtx = false;
+  bool system_thread_ids = false;
   std::set<int> kinds;
   std::map<pthread_t, Buffer> filling;
   std::vector<Buffer> full;
@@ -88,13 +93,17 @@ void hear(const StandinWork* work) {
   State& s = state();
   const std::lock_guard lock(s.mutex);
   const std::uint32_t id = ++s.correlation;
-  const auto thread = static_cast<std::uint32_t>(pthread_self());
+  const auto thread = static_cast<std::uint32_t>(s.system_thread_ids ? syscall(SYS_gettid) : pthread_self());
   const std::uint64_t node = work->in_graph ? id : 0;
   if (work->kind == StandinWork::kRange) {
     if (s.nvtx) put(s, Marker{kMarker, kMarkerStart, work->start, id, 2, 0, thread, {}, work->name}, 0);
     if (s.nvtx) put(s, Marker{kMarker, kMarkerEnd, work->end, id, 2, 0, thread}, 0);
     return;
   }
+  if (work->kind == StandinWork::kSetDevice)
+    return put(s, Call{kRuntime, 4, work->start, work->end, 0, thread, id}, 0);
+  if (work->kind == StandinWork::kUnreadable)
+    return put(s, Kernel{.kind = kKernel, .completed = kUnreadable}, 0);
   put(s, Activity{kContext}, 0);
   put(s, Call{kRuntime, 3, now(), now(), 0, thread, 0}, 0);
   put(s,
@@ -181,19 +190,29 @@ Code cuptiActivityDisable(Kind kind) {
 }
 Code cuptiFinalize() { die("cuptiFinalize can kill a job"); }
 Code cuptiActivityFlushAll(std::uint32_t flags) {
+  if (std::getenv("STANDIN_FLUSH_FAILS") != nullptr) return kInvalidOperation;
   return locked([&](State& s) { deliver(s, true, flags == kForcedFlush); });
 }
 
 Code cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t used, Activity** record) {
   std::uint8_t* next = *record == nullptr ? buffer : reinterpret_cast<std::uint8_t*>(*record) + kRecordSize;
   *record = reinterpret_cast<Activity*>(next);
-  return next < buffer + used ? kSuccess : 12;
+  if (next >= buffer + used) return kNoMoreRecords;
+  const bool unreadable =
+      (*record)->kind == kKernel && reinterpret_cast<Kernel*>(next)->completed == kUnreadable;
+  return unreadable ? kInvalidKind : kSuccess;
 }
 
 Code cuptiActivityGetNumDroppedRecords(void* /*context*/, std::uint32_t /*stream*/, std::size_t* dropped) {
   return locked([&](State& s) { *dropped = std::exchange(s.dropped, 0); });
 }
-Code cuptiGetTimestamp(std::uint64_t* time) { return *time = now(), kSuccess; }
+Code cuptiGetTimestamp(std::uint64_t* time) {
+  return *time = std::getenv("STANDIN_CYCLE_CLOCK") != nullptr ? 3 * flyball::steady_nanos() : now(),
+         kSuccess;
+}
+Code cuptiSetThreadIdType(int type) {
+  return locked([&](State& s) { s.system_thread_ids = type == kSystemThreadIds; });
+}
 Code cuptiGetCallbackName(int /*domain*/, std::uint32_t id, const char** name) {
   return id > 0 && id < std::size(kCallNames) ? *name = kCallNames[id], kSuccess : 1;
 }

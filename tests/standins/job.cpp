@@ -6,6 +6,9 @@
 //   range NAME   an NVTX range                 fork          a child that exits at once
 //   profile      starts a profiler of its own  kinds         prints how many kinds CUPTI has on
 //   exec         starts again, for one kernel  say WORD      prints it
+//   backward     a kernel that ends first      unreadable    a record that CUPTI cannot read
+//   graph        graph launches for ever       device        calls cudaSetDevice
+//   load PATH    loads a library               visit         a profiler that comes and goes
 //   init, exit N, kill N
 #include <signal.h>
 #include <sys/wait.h>
@@ -27,9 +30,16 @@ using namespace flyball;
 
 std::uint64_t now() { return read_clock(CLOCK_REALTIME); }
 
-void launch(StandinWork::Kind kind, const char* name, std::uint64_t start, std::uint64_t end) {
-  const StandinWork work{kind, name, start, end, false};
+void launch(StandinWork::Kind kind, const char* name, std::uint64_t start, std::uint64_t end,
+            bool in_graph = false) {
+  const StandinWork work{kind, name, start, end, in_graph};
   kind == StandinWork::kKernel ? cuLaunchKernel(&work) : cuMemcpyAsync(&work);
+}
+
+/// The clock is read once, so that the length holds however long the thread is kept waiting.
+void just_ended(StandinWork::Kind kind, const char* name, Nanos length, bool in_graph = false) {
+  const std::uint64_t end = now();
+  launch(kind, name, end - length, end, in_graph);
 }
 
 /// Timestamps follow the plan and not the scheduler, so that tests can expect exact figures.
@@ -45,12 +55,16 @@ void steps(long count, double milliseconds) {
 }
 
 void burst(long count) {
-  while (count-- > 0) launch(StandinWork::kKernel, "tiny", now() - 1000, now());
+  while (count-- > 0) just_ended(StandinWork::kKernel, "tiny", 1000);
 }
 
 void* cupti_library() { return dlopen("libcupti.so.13", RTLD_NOW); }
 
-void start_own_profiler() {
+void replay_graph() {
+  for (;; pause_for(Seconds{0.002})) just_ended(StandinWork::kKernel, "node", 1000, true);
+}
+
+void start_own_profiler(bool leave) {
   cupti::Api api;
   api.bind(cupti_library());
   cupti::Subscriber subscriber = nullptr;
@@ -62,6 +76,10 @@ void start_own_profiler() {
   api.register_buffers(
       lend, [](void*, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t) { std::free(buffer); });
   api.enable(cupti::kKernel);
+  if (!leave) return;
+  api.flush(cupti::kForcedFlush);
+  api.disable(cupti::kKernel);
+  api.unsubscribe(subscriber);
 }
 
 void range(const char* name) {
@@ -69,7 +87,7 @@ void range(const char* name) {
   if (const char* path = std::getenv("NVTX_INJECTION64_PATH"))
     bind_symbol(dlopen(path, RTLD_NOW), "InitializeInjectionNvtx2", inject);
   if (inject != nullptr) inject(nullptr);
-  launch(StandinWork::kRange, name, now() - 5000, now());
+  just_ended(StandinWork::kRange, name, 5000);
 }
 
 void obey(std::istream& words) {
@@ -90,7 +108,7 @@ void obey(std::istream& words) {
     }
     if (word == "forever") std::thread(steps, 1L << 40, number()).detach();
     if (word == "burst") burst(static_cast<long>(number()));
-    if (word == "kernel") launch(StandinWork::kKernel, name(), now() - 1000, now());
+    if (word == "kernel") just_ended(StandinWork::kKernel, name(), 1000);
     if (word == "broken") launch(StandinWork::kKernel, "broken", 0, 0);
     if (word == "range") range(name());
     if (word == "threads") {
@@ -103,7 +121,12 @@ void obey(std::istream& words) {
       if (fork() == 0) std::exit(0);
       if (wait(&status) < 0 || status != 0) std::exit(71);
     }
-    if (word == "profile") start_own_profiler();
+    if (word == "profile" || word == "visit") start_own_profiler(word == "visit");
+    if (word == "backward") just_ended(StandinWork::kKernel, "backward", -5000);
+    if (word == "unreadable") launch(StandinWork::kUnreadable, nullptr, 0, 0);
+    if (word == "device") just_ended(StandinWork::kSetDevice, nullptr, 1000);
+    if (word == "graph") std::thread(replay_graph).detach();
+    if (word == "load" && dlopen(name(), RTLD_NOW) == nullptr) std::exit(72);
     if (int (*kinds)() = nullptr;
         word == "kinds" && bind_symbol(cupti_library(), "standin_kinds_enabled", kinds)) {
       std::cout << kinds() << '\n' << std::flush;

@@ -2,16 +2,20 @@
 // real one does, and a test can look at it and change it:
 //   count     the number of GPUs (default 2)    writes    a line for every write
 //   lock.N    GPU N's ceiling, while it has one   pids.N    its processes; "none" makes it idle
-//   denied, unloaded, no-gpm, lost.N, mig.N, vgpu.N    exist or do not
+//   driver    its version (default "stand-in")     cap.N     the clock that its power limit allows
+//   denied, unloaded, no-gpm, no-power, no-clock, lost.N, mig.N, vgpu.N    exist or do not
 // Each GPU's job loses a fifth of what its clock does.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "nvidia/nvml_api.h"
 
@@ -34,11 +38,19 @@ unsigned number_in(const std::string& file, unsigned otherwise) {
   return std::ifstream(file) >> value ? value : otherwise;
 }
 
-unsigned clock_of(Device device) { return number_in(path("lock", device), kTop); }
+unsigned clock_of(Device device) {
+  return std::min(number_in(path("lock", device), kTop), number_in(path("cap", device), kTop));
+}
 bool idle(Device device) { return exists(path("pids", device)) && number_in(path("pids", device), 0) == 0; }
 double speed(Device device) { return idle(device) ? 0 : 1 / (0.8 + 0.2 * kTop / clock_of(device)); }
 unsigned milliwatts(Device device) {
   return std::lround(1e5 + 4e5 * speed(device) * std::pow(1.0 * clock_of(device) / kTop, 2));
+}
+
+std::string driver_version() {
+  std::string version = "stand-in";
+  std::ifstream(path("driver")) >> version;
+  return version;
 }
 
 bool started = false;
@@ -82,7 +94,7 @@ Code nvmlInit_v2() {
 Code nvmlShutdown() { return kSuccess; }
 const char* nvmlErrorString(Code /*code*/) { return "stand-in error"; }
 Code nvmlSystemGetDriverVersion(char* text, unsigned size) {
-  return std::snprintf(text, size, "stand-in"), kSuccess;
+  return std::snprintf(text, size, "%s", driver_version().c_str()), kSuccess;
 }
 Code nvmlDeviceGetCount_v2(unsigned* count) { return *count = number_in(path("count"), 2), kSuccess; }
 Code nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
@@ -119,9 +131,11 @@ Code nvmlDeviceGetSupportedGraphicsClocks(Device device, unsigned /*memory*/, un
   });
 }
 Code nvmlDeviceGetClockInfo(Device device, int /*kind*/, unsigned* clock) {
+  if (exists(path("no-clock"))) return kNotSupported;
   return with(device, [&] { *clock = clock_of(device); });
 }
 Code nvmlDeviceGetPowerUsage(Device device, unsigned* power) {
+  if (exists(path("no-power"))) return kNotSupported;
   return with(device, [&] { *power = milliwatts(device); });
 }
 Code nvmlDeviceGetUtilizationRates(Device device, Utilization* rates) {
@@ -129,12 +143,15 @@ Code nvmlDeviceGetUtilizationRates(Device device, Utilization* rates) {
     *rates = {idle(device) ? 0U : 99U, static_cast<unsigned>(std::lround(70 * speed(device)))};
   });
 }
-Code nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, Process* processes) {
+Code nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, char* processes) {
+  std::ifstream file(path("pids", device));
+  std::vector<WideProcess> all;
+  if (!file) all.push_back({{4100000 + index_of(device)}});
+  for (unsigned pid = 0; file >> pid;) all.push_back({{pid}});
+  if (std::exchange(*count, all.size()) < all.size()) return kInsufficientSize;
+  const std::size_t size = driver_version() == "535.54.03" ? sizeof(WideProcess) : sizeof(Process);
   return with(device, [&] {
-    std::ifstream file(path("pids", device));
-    *count = 0;
-    if (!file) processes[(*count)++] = {4100000 + index_of(device)};
-    for (unsigned pid = 0; file >> pid;) processes[(*count)++] = {pid};
+    for (std::size_t i = 0; i < all.size(); ++i) std::memcpy(processes + i * size, &all[i], size);
   });
 }
 Code nvmlGpmQueryDeviceSupport(Device device, GpmSupport* support) {

@@ -30,7 +30,8 @@ std::int64_t real_time(clockid_t clock) {
 extern "C" {
 
 int clock_gettime(clockid_t clock, timespec* time) noexcept {
-  *time = spec(real_time(clock) + (pace() - 1) * real_time(CLOCK_MONOTONIC));
+  const bool work = clock == CLOCK_THREAD_CPUTIME_ID || clock == CLOCK_PROCESS_CPUTIME_ID;
+  *time = spec(real_time(clock) + (work ? 0 : (pace() - 1) * real_time(CLOCK_MONOTONIC)));
   return 0;
 }
 

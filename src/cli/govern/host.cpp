@@ -7,11 +7,11 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "cli/govern/output.h"
 #include "cli/terminal.h"
 #include "daemon/cleanup.h"
 #include "daemon/selection.h"
-#include "daemon/status_socket.h"
 #include "daemon/watchdog.h"
 
 namespace flyball {
@@ -90,22 +90,8 @@ std::vector<std::string> watchdog_command(const GovernRequest& request) {
   return command;
 }
 
-std::string status_for(uid_t user, const GovernRequest& request, const Governor& governor, Seconds elapsed) {
-  GovernView view{request.apply ? GovernMode::kApply : GovernMode::kWatch, request.options.settings, elapsed,
-                  governor.status()};
-  const auto visible = [&](std::uint32_t pid) {
-    const auto facts = process_facts(pid);
-    return facts && may_see(user, *facts);
-  };
-  std::erase_if(view.gpus, [&](const GpuStatus& gpu) {
-    return user != 0 && user != geteuid() && !(gpu.sample && std::ranges::any_of(gpu.sample->pids, visible));
-  });
-  return govern_json(view);
-}
-
 Status run(const GovernRequest& request, Governor& governor, Watchdog* watchdog, Signals& signals,
-           GovernOutput& output) {
-  StatusServer server(request.state_dir);
+           Service& service, GovernOutput& output) {
   const Seconds start = steady_now();
   while (true) {
     const Seconds began = steady_now();
@@ -120,13 +106,13 @@ Status run(const GovernRequest& request, Governor& governor, Watchdog* watchdog,
     if (watchdog != nullptr) watchdog->remind();
     for (const std::string& news : governor.take_news()) output.tell(news);
     FLY_TRY(output.tick(tick, began - start));
-    server.serve([&](uid_t user) { return status_for(user, request, governor, began - start); });
+    service.after_tick(began - start);
     if (request.length && began - start + kTick / 2 >= *request.length) return {};
 
     // A recording gets every tick. GPM wants over 100 ms between samples, even after a late one.
     const int ticks = request.record.empty() ? governor.patience() : 1;
     const Seconds due = began + kTick * ticks - into_tick;
-    if (signals.wait(std::max(due, began + 0.55 * kTick) - steady_now())) return {};
+    if (!service.wait_until(std::max(due, began + 0.55 * kTick), signals)) return {};
   }
 }
 
@@ -138,8 +124,7 @@ Status govern_host(const GovernRequest& request) {
         "--apply is refused, because FLYBALL_READ_ONLY is set. Unset it, or leave out --apply to watch "
         "only.");
   }
-  signal(SIGPIPE, SIG_IGN);
-  Signals signals({SIGTERM, SIGINT, SIGHUP, SIGQUIT});
+  Signals signals = daemon_signals(request);
   FLY_ASSIGN(NvmlHost host,
              open_nvml_host(request.apply ? NvmlGpu::Access::kReadWrite : NvmlGpu::Access::kReadOnly));
   FLY_ASSIGN(const std::vector<Gpu*> gpus, choose_gpus(host, request));
@@ -153,6 +138,12 @@ Status govern_host(const GovernRequest& request) {
     if (!has_admin_rights()) warn("this user is unlikely to be allowed to lock clocks. Run as root.");
     FLY_TRY(journal.create());
     FLY_ASSIGN(claims, claim(gpus));
+    // The other's ledger would say that no job was slowed.
+    if (state_dir_taken(request.state_dir)) {
+      return fail(
+          "another flyball keeps the ledger in {}. Stop that one, or give this one its own --state-dir.",
+          printable(request.state_dir));
+    }
     FLY_TRY(clean_up_after_crash(journal, host, gpus, request.options.max_clock));
     watchdog.emplace(watchdog_command(request), *claims);
   }
@@ -161,12 +152,20 @@ Status govern_host(const GovernRequest& request) {
   Governor governor(gpus, options);
 
   const GovernMode mode = request.apply ? GovernMode::kApply : GovernMode::kWatch;
-  const auto describe = [&](GovernView& view) { view.gpus = governor.status(); };
+  const auto describe = [&](GovernView& view) {
+    view.gpus = governor.status();
+    view.settings.budget = governor.policy().default_terms().budget;
+    view.settings.protect = governor.policy().default_terms().protect;
+  };
+  FLY_ASSIGN(Service::Options serving, service_options(request, mode));
   FLY_ASSIGN(auto output, GovernOutput::open(request, mode, governor.gpus(), describe));
-  const Status ran = run(request, governor, watchdog ? &*watchdog : nullptr, signals, output);
+  serving.tell = [&](const std::string& news) { output.tell(news); };
+  Service service({&governor}, std::move(serving));
+  const Status ran = run(request, governor, watchdog ? &*watchdog : nullptr, signals, service, output);
   (void)governor.take_news();
   Status released = governor.release_all();
   for (const std::string& news : governor.take_news()) output.tell(news);
+  service.finish();
   FLY_TRY(ran);
   FLY_TRY(output.summarise());
   return released;

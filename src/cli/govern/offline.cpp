@@ -26,6 +26,42 @@ std::vector<T> pick(const std::vector<T>& all, const std::vector<std::size_t>& p
   return some;
 }
 
+constexpr Seconds kUsualLength{600};
+
+Status run(const GovernRequest& request, Simulation& simulation, const std::vector<std::size_t>& shown,
+           GovernOutput& output) {
+  const long ticks = std::lround(request.length.value_or(kUsualLength) / kTick);
+  for (long tick = 1; tick <= ticks; ++tick) {
+    FLY_TRY(output.tick(pick(simulation.step(!request.record.empty()), shown), kTick * tick));
+    // Slow enough for a person to see the clocks settle.
+    if (output.redraws() && tick <= 3000 && tick % 25 == 0) pause_for(Seconds{tick <= 500 ? 0.12 : 0.02});
+  }
+  return {};
+}
+
+/// As a daemon. One that is scraped runs in real time. Otherwise it runs flat out, and its ledger ends now.
+Status serve(const GovernRequest& request, Simulation& simulation, const std::vector<std::size_t>& shown,
+             GovernOutput& output) {
+  Signals signals = daemon_signals(request);
+  const bool real_time = request.listen.has_value();
+  const Seconds length = request.length.value_or(real_time ? Seconds{1e12} : kUsualLength);
+  FLY_ASSIGN(Service::Options serving, service_options(request, GovernMode::kSimulate));
+  serving.shift = wall_now() - simulated_epoch(request.seed.value_or(1)) - (real_time ? Seconds{} : length);
+  serving.tell = [&](const std::string& news) { output.tell(news); };
+  Service service(simulation.governors(), std::move(serving));
+  const Seconds start = steady_now();
+  Status status;
+  for (long tick = 1; status && tick <= std::lround(length / kTick); ++tick) {
+    status = output.tick(pick(simulation.step(!request.record.empty()), shown), kTick * tick);
+    service.after_tick(kTick * tick);
+    if ((real_time || tick % 100 == 0) &&
+        !service.wait_until(real_time ? start + kTick * tick : start, signals))
+      break;
+  }
+  service.finish();
+  return status;
+}
+
 }  // namespace
 
 Status govern_simulation(const GovernRequest& request) {
@@ -47,12 +83,8 @@ Status govern_simulation(const GovernRequest& request) {
   };
   FLY_ASSIGN(auto output,
              GovernOutput::open(request, GovernMode::kSimulate, pick(simulation.gpus(), shown), describe));
-  const long ticks = std::lround(request.length.value_or(Seconds{600}) / kTick);
-  for (long tick = 1; tick <= ticks; ++tick) {
-    FLY_TRY(output.tick(pick(simulation.step(!request.record.empty()), shown), kTick * tick));
-    // Slow enough for a person to see the clocks settle.
-    if (output.redraws() && tick <= 3000 && tick % 25 == 0) pause_for(Seconds{tick <= 500 ? 0.12 : 0.02});
-  }
+  FLY_TRY(request.listen || !request.state_dir.empty() ? serve(request, simulation, shown, output)
+                                                       : run(request, simulation, shown, output));
   return output.summarise();
 }
 

@@ -1,10 +1,21 @@
 #include "cli/govern/output.h"
 
+#include <poll.h>
+
 #include <cmath>
 
 #include "cli/terminal.h"
 
 namespace flyball {
+namespace {
+
+/// A closed pipe does not wait: it fails.
+bool would_wait(int fd) {
+  pollfd event{fd, POLLOUT, 0};
+  return poll(&event, 1, 0) == 0;
+}
+
+}  // namespace
 
 Result<GovernOutput> GovernOutput::open(const GovernRequest& request, GovernMode mode,
                                         const std::vector<GpuInfo>& gpus, Describe describe) {
@@ -13,7 +24,7 @@ Result<GovernOutput> GovernOutput::open(const GovernRequest& request, GovernMode
   output.describe_ = std::move(describe);
   output.json_ = request.json;
   output.redraws_ = !request.json && is_terminal(STDOUT_FILENO) && gpus.size() <= 16;
-  const bool simulated = mode == GovernMode::kSimulate;
+  const bool simulated = mode == GovernMode::kSimulate && !request.listen;
   const double usual = output.redraws_ || request.json ? (simulated ? 5 : 1) : (simulated ? 120 : 10);
   output.due_ = output.every_ = request.every.value_or(Seconds{usual});
   if (!request.record.empty()) {
@@ -31,16 +42,27 @@ Status GovernOutput::tick(const Tick& samples, Seconds elapsed) {
   if (elapsed + kTick / 2 < due_) return {};
   due_ = every_ * (std::floor((elapsed + kTick / 2) / every_) + 1);
   describe_(view_);
-  if (json_) return print(govern_json(view_));
+  if (json_) return show(govern_json(view_));
   std::string text = lines_shown_ > 0 ? fmt::format("\x1b[{}F\x1b[J", lines_shown_) : "";
   const auto lines = govern_lines(view_, redraws_ ? terminal_width(STDOUT_FILENO) - 1 : std::string::npos);
   for (const std::string& line : lines) text += line + '\n';
   lines_shown_ = redraws_ ? lines.size() : 0;
-  return print(redraws_ ? text : text + '\n');
+  return show(redraws_ ? text : text + '\n');
+}
+
+// A reader that has stalled loses lines, so that it cannot hold up the control of real GPUs.
+Status GovernOutput::show(std::string_view text) const {
+  if (view_.mode == GovernMode::kSimulate || view_.mode == GovernMode::kReplay) return print(text);
+  while (!text.empty() && !would_wait(STDOUT_FILENO)) {
+    const std::size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
+    FLY_TRY(print(text.substr(0, length)));
+    text.remove_prefix(length);
+  }
+  return {};
 }
 
 void GovernOutput::tell(const std::string& news) {
-  warn(news);
+  if (!would_wait(STDERR_FILENO)) warn(news);
   lines_shown_ = 0;
 }
 

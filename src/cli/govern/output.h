@@ -24,6 +24,8 @@ class GovernOutput {
   bool redraws() const { return redraws_; }
 
  private:
+  Status show(std::string_view text) const;
+
   GovernView view_;
   Describe describe_;
   std::optional<SampleWriter> recording_;

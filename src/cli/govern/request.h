@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/governor.h"
+#include "daemon/http.h"
+#include "daemon/service.h"
 
 namespace flyball {
 
@@ -15,7 +16,9 @@ struct GovernRequest {
   bool json = false;
   std::optional<bool> probes;
   std::vector<std::string> gpus;
-  std::string state_dir = kDefaultStateDir;
+  PolicySource policy;
+  std::optional<ListenAddress> listen;
+  std::string state_dir;
   std::optional<Seconds> length;
   std::optional<Seconds> every;
   std::string record;
@@ -24,6 +27,22 @@ struct GovernRequest {
   std::optional<std::string> scene;
   std::optional<std::uint64_t> seed;
 };
+
+/// Opens the listener, if one was asked for.
+inline Result<Service::Options> service_options(const GovernRequest& request, GovernMode mode) {
+  Service::Options options{mode, request.policy, request.state_dir};
+  if (request.listen) {
+    FLY_ASSIGN(options.http_listener, listen_on(*request.listen));
+  }
+  return options;
+}
+
+/// The signals that stop or reload a daemon. Make it before any thread starts.
+inline Signals daemon_signals(const GovernRequest& request) {
+  signal(SIGPIPE, SIG_IGN);
+  if (!request.policy.file.empty()) signal(SIGHUP, SIG_DFL);  // a reload works under nohup too
+  return Signals({SIGTERM, SIGINT, SIGHUP, SIGQUIT});
+}
 
 Status govern_host(const GovernRequest& request);
 Status govern_simulation(const GovernRequest& request);

@@ -75,14 +75,14 @@ void add_tenant(Draft& draft) {
   });
 }
 
-void cut_into_short_jobs(Draft& draft) {
+void cut_into_jobs(Draft& draft, std::size_t count, double longest) {
   draft.each([&](SimBoard& board) {
-    board.jobs[0].end = board.jobs[0].start + Seconds{draft.between(15, 90)};
-    while (board.jobs.size() < 8) {
+    board.jobs[0].end = board.jobs[0].start + Seconds{draft.between(15, longest)};
+    while (board.jobs.size() < count) {
       SimJob next = board.jobs.back();
       next.stages = {{draft.another(board)}};
       next.start = next.end + Seconds{draft.between(0, 10)};
-      next.end = next.start + Seconds{draft.between(15, 90)};
+      next.end = next.start + Seconds{draft.between(15, longest)};
       board.jobs.push_back(next);
     }
   });
@@ -98,7 +98,8 @@ constexpr Scene kScenes[] = {
     {"no-gpm", [](Draft& d) { d.each([](SimBoard& board) { board.gpm = false; }); }},
     {"phases", [](Draft& d) { add_stages(d, 12, 40, 120); }},
     {"recurring", [](Draft& d) { add_stages(d, 2, 20, 60); }},
-    {"short-jobs", cut_into_short_jobs},
+    {"short-jobs", [](Draft& d) { cut_into_jobs(d, 8, 90); }},
+    {"queue", [](Draft& d) { cut_into_jobs(d, 1250, 900); }},  // about a week's worth
     {"gang", [](Draft& d) { d.make_gangs(8); }},
     {"two-hosts", [](Draft& d) { d.make_gangs(4); }},
     {"serve",

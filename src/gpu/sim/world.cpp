@@ -8,7 +8,6 @@ namespace flyball {
 namespace {
 
 constexpr Seconds kStep{0.05};
-constexpr Seconds kEpoch{1.8e9};
 constexpr double kTurn = 2 * std::numbers::pi;
 constexpr double kRipple = 0.3;
 constexpr std::size_t kWindowSeconds = 300;
@@ -34,7 +33,11 @@ Watts power_at(const Workload& workload, const Workload::Point& point, double ra
 }  // namespace
 
 SimGpu::SimGpu(SimBoard board, unsigned index, double budget, std::uint64_t seed)
-    : board_(std::move(board)), budget_(budget), random_(seed * 7919 + index), runs_(board_.jobs.size()) {
+    : board_(std::move(board)),
+      budget_(budget),
+      epoch_(simulated_epoch(seed)),
+      random_(seed * 7919 + index),
+      runs_(board_.jobs.size()) {
   const Workload& first = *board_.jobs.front().stages.front().workload;
   info_ = {index, fmt::format("GPU-simulated-{:04}", index), first.name};
   for (int step = 0; first.curve.back().clock.value - 15 * step >= first.curve.front().clock.value; ++step) {
@@ -42,6 +45,7 @@ SimGpu::SimGpu(SimBoard board, unsigned index, double budget, std::uint64_t seed
   }
   std::ranges::reverse(info_.clocks);
   unlocked_ = clock_ = info_.clocks.back();
+  start_and_end_jobs();
 }
 
 Status SimGpu::ask(std::optional<Megahertz> ceiling) {
@@ -49,8 +53,14 @@ Status SimGpu::ask(std::optional<Megahertz> ceiling) {
   return {};
 }
 
-bool SimGpu::is_running(std::size_t job) const {
-  return now_ >= board_.jobs[job].start && now_ < board_.jobs[job].end;
+void SimGpu::start_and_end_jobs() {
+  for (; next_job_ < runs_.size() && now_ >= board_.jobs[next_job_].start; ++next_job_)
+    running_.push_back(next_job_);
+  std::erase_if(running_, [&](std::size_t job) {
+    const bool over = now_ >= board_.jobs[job].end;
+    if (over) runs_[job].window = decltype(Run::window)();
+    return over;
+  });
 }
 
 const Workload& SimGpu::workload_of(std::size_t job) const {
@@ -125,7 +135,7 @@ Watts SimGpu::run_job(std::size_t job, Seconds step, double share, double pace) 
       const auto [time, top_time] = run.window.front();
       truth.worst_window =
           std::max(truth.worst_window, (truth.time - time) / (truth.top_time - top_time) - 1);
-      run.window.pop_front();
+      run.window.erase(run.window.begin());
     }
   }
 
@@ -153,14 +163,13 @@ Watts SimGpu::run_job(std::size_t job, Seconds step, double share, double pace) 
 }
 
 void SimGpu::advance(Seconds step, const std::vector<double>& gang_pace) {
-  double running = 0;
-  for (std::size_t job = 0; job < runs_.size(); ++job) running += is_running(job) ? 1 : 0;
+  const auto running = static_cast<double>(running_.size());
   power_ = running > 0 ? Watts{} : workload_of(0).curve.front().power * 0.4;
-  for (std::size_t job = 0; job < runs_.size(); ++job) {
-    if (is_running(job)) power_ += run_job(job, step, 1 / running, gang_pace[board_.jobs[job].gang]);
-  }
+  for (const std::size_t job : running_)
+    power_ += run_job(job, step, 1 / running, gang_pace[board_.jobs[job].gang]);
   totals_.joules += (power_ * step).value;
   now_ += step;
+  start_and_end_jobs();
   totals_.time = now_.count();
   // Without GPM, utilisation is worked out over fixed windows, and read later.
   if (const double length = totals_.time - window_start_.time; length >= kTick.count() - 1e-6) {
@@ -174,7 +183,7 @@ Result<Sample> SimGpu::sample() {
   const double length = totals_.time - sampled_.time;
   Sample sample{
       .time = now_,
-      .wall = kEpoch + now_,
+      .wall = epoch_ + now_,
       .length = Seconds{length},
       .clock = clock_,
       .throttled = clock_ == unlocked_ && unlocked_ < info_.clocks.back(),
@@ -191,15 +200,13 @@ Result<Sample> SimGpu::sample() {
     sample.busy = std::round(100 * window_.busy) / 100;
     sample.counters[kMemoryBusy] = std::min(1.0, std::round(127 * window_.dram) / 100);
   }
-  for (std::size_t job = 0; job < runs_.size(); ++job) {
-    if (is_running(job)) sample.pids.push_back(100000 * (info_.index + 1) + job);
-  }
+  for (const std::size_t job : running_) sample.pids.push_back(100000 * (info_.index + 1) + job);
   sampled_ = totals_;
   return sample;
 }
 
 Truth SimGpu::truth() const {
-  Truth sum;
+  Truth sum{.board_energy = {totals_.joules}};
   for (const Run& run : runs_) {
     for (const auto time : {&Truth::time, &Truth::top_time}) sum.*time += run.truth.*time;
     for (const auto energy : {&Truth::energy, &Truth::top_energy, &Truth::safe_energy, &Truth::best_energy}) {

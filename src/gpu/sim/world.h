@@ -12,6 +12,11 @@
 
 namespace flyball {
 
+/// The wall time at which a simulation begins. Each seed meets the schedule of trials at another place.
+inline Seconds simulated_epoch(std::uint64_t seed) {
+  return Seconds{1.8e9 + 1009 * static_cast<double>(seed % 100000)};
+}
+
 struct SimJob {
   struct Stage {
     std::shared_ptr<const Workload> workload;
@@ -27,7 +32,7 @@ struct SimJob {
 };
 
 struct SimBoard {
-  std::vector<SimJob> jobs;  ///< More than one at a time share the GPU by time slices.
+  std::vector<SimJob> jobs;  ///< In order of their start. Several at a time share the GPU by time slices.
   unsigned host = 0;
   bool gpm = true;
   Seconds switch_delay{0.06};
@@ -41,6 +46,7 @@ struct Truth {
   Seconds time{};      ///< Taken by the work; for a server, service time.
   Seconds top_time{};  ///< The same with no lock.
   Joules energy;
+  Joules board_energy;  ///< With the time between jobs.
   Joules top_energy;
   Joules safe_energy;       ///< At the clock that cannot break the budget.
   Joules best_energy;       ///< At the cheapest clock within the budget.
@@ -71,7 +77,7 @@ class SimGpu final : public Gpu {
     double work = 0;  // in seconds at the top clock
     double wander = 0;
     Truth truth;
-    std::deque<std::pair<Seconds, Seconds>> window;  // (time, top_time) at each second
+    std::vector<std::pair<Seconds, Seconds>> window;  // (time, top_time) at each second
     const Workload* planned_for = nullptr;
     Megahertz planned_at;
     Workload::Point top, safe, best;
@@ -81,7 +87,7 @@ class SimGpu final : public Gpu {
   };
 
   Status ask(std::optional<Megahertz> ceiling);
-  bool is_running(std::size_t job) const;
+  void start_and_end_jobs();
   const Workload& workload_of(std::size_t job) const;
   void set_clock();
   void plan(Run& run, const Workload& workload) const;
@@ -91,9 +97,12 @@ class SimGpu final : public Gpu {
   SimBoard board_;
   GpuInfo info_;
   double budget_;
+  Seconds epoch_;
   std::mt19937_64 random_;
   std::normal_distribution<double> normal_;
   std::vector<Run> runs_;
+  std::vector<std::size_t> running_;
+  std::size_t next_job_ = 0;
   Seconds now_{};
   std::optional<Megahertz> ceiling_;
   std::deque<std::pair<Seconds, std::optional<Megahertz>>> requests_;

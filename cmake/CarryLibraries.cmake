@@ -1,0 +1,48 @@
+# Runs during an install. Makes the installed copies of `built` independent of the toolchain that built them.
+cmake_policy(VERSION 3.22)
+
+# conda's record of a package names its files, and the folder that has its licence.
+function(flyball_carry_licences libraries destination)
+  list(GET libraries 0 first)
+  cmake_path(GET first PARENT_PATH folder)
+  file(GLOB records "${folder}/../conda-meta/*.json")
+  foreach(record IN LISTS records)
+    file(READ "${record}" json)
+    foreach(library IN LISTS libraries)
+      cmake_path(GET library FILENAME name)
+      string(FIND "${json}" "\"lib/${name}\"" found)
+      if(found EQUAL -1)
+        continue()
+      endif()
+      cmake_path(GET record STEM LAST_ONLY package)
+      string(JSON licence ERROR_VARIABLE unknown GET "${json}" license)
+      string(JSON source ERROR_VARIABLE unknown GET "${json}" extracted_package_dir)
+      string(APPEND index "${name}: ${package} from conda-forge, ${licence}\n")
+      if(EXISTS "${source}/info/licenses")
+        file(INSTALL "${source}/info/licenses/" DESTINATION "${destination}/${package}" MESSAGE_NEVER)
+      endif()
+    endforeach()
+  endforeach()
+  if(index)
+    file(WRITE "$ENV{DESTDIR}${destination}/index.txt" "${index}")
+  endif()
+endfunction()
+
+function(flyball_carry_libraries private_folder component built)
+  file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${built} RESOLVED_DEPENDENCIES_VAR libraries
+    POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
+  if(libraries)
+    file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/${private_folder}" FOLLOW_SYMLINK_CHAIN
+      MESSAGE_NEVER)
+    flyball_carry_licences("${libraries}" "${CMAKE_INSTALL_PREFIX}/share/doc/flyball/licenses/${component}")
+  endif()
+  # CMake keeps the folders that a toolchain adds to the search path. Root must not load code from those.
+  foreach(file IN LISTS built)
+    cmake_path(GET file FILENAME name)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${folder}/${name}"
+      NEW_RPATH "$ORIGIN/../lib/${private_folder}")
+  endforeach()
+  set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,64 @@
+// The two ends of the emergency brake.
+#include "base/clock.h"
+#include "base/files.h"
+#include "cli/flags.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+#include "daemon/brake.h"
+#include "daemon/control_socket.h"
+#include "daemon/journal.h"
+
+namespace flyball {
+namespace {
+
+constexpr Seconds kPatience{5};
+
+/// Has the daemon obey or, if it is down, leaves word for its next start.
+Status tell(const std::string& state_dir, bool paused) {
+  const auto caveat = ask_daemon(state_dir, paused ? "pause" : "resume");
+  if (caveat) {
+    print_aside(*caveat);
+    return {};
+  }
+  if (geteuid() != 0 || !file_exists(state_lock_path(state_dir))) return caveat.error();
+  Brake brake(state_dir);
+  return paused ? brake.pull() : brake.let_go();
+}
+
+/// The journal also names the locks of other daemons, and of dead ones.
+Status obeyed(const std::string& state_dir, bool paused) {
+  const auto state = ask_brake_state(state_dir);
+  if (state && state->paused != paused)
+    return fail(
+        "the daemon's control loop has not obeyed yet. If it hangs, its watchdog releases the clocks.");
+  if (!paused) return {};
+  FLY_ASSIGN(const auto journalled, Journal(state_dir).entries());
+  const std::size_t locked = std::max(journalled.size(), state ? state->locked_gpus : 0);
+  if (locked == 0) return {};
+  return fail("paused, but {} of the GPUs could not be released. See flyball status, and try flyball reset.",
+              locked);
+}
+
+Result<int> set_brake(const std::string& state_dir, bool paused) {
+  FLY_TRY(tell(state_dir, paused));
+  const Seconds deadline = steady_now() + kPatience;
+  while (!obeyed(state_dir, paused) && steady_now() < deadline) pause_for(Seconds{0.02});
+  FLY_TRY(obeyed(state_dir, paused));
+  FLY_TRY(
+      print(paused ? "Paused. No clock is locked, and none will be until flyball resume.\n" : "Resumed.\n"));
+  return 0;
+}
+
+Verb brake_verb(const char* name, const char* summary, bool paused) {
+  const auto state_dir = std::make_shared<std::string>(kDefaultStateDir);
+  return {name, summary, {state_dir_flag(state_dir.get())}, [=] { return set_brake(*state_dir, paused); }};
+}
+
+}  // namespace
+
+Verb pause_verb() {
+  return brake_verb("pause", "Release every clock at once, and only watch until resumed", true);
+}
+Verb resume_verb() { return brake_verb("resume", "Govern again after a pause", false); }
+
+}  // namespace flyball

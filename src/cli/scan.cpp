@@ -1,0 +1,182 @@
+#include "cli/scan.h"
+
+#include <fcntl.h>
+#include <fmt/ranges.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <span>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "cli/flags.h"
+#include "cli/verbs.h"
+#include "render/json.h"
+
+namespace flyball {
+namespace {
+
+constexpr const char* kNotInstalled = "flyball-scan is not installed";
+constexpr const char* kHowToInstall =
+    "It needs Apache Arrow 25. Install the flyball-scan package, or build with micromamba or conda on PATH "
+    "and "
+    "FLYBALL_TOOLCHAIN unset, which fetches Arrow.";
+
+std::optional<std::string> scan_program() {
+  for (const char* place : {"/flyball-scan", "/../libexec/flyball/flyball-scan"}) {
+    if (std::string path = folder_of(own_executable()) + place; file_exists(path)) return path;
+  }
+  return std::nullopt;
+}
+
+Result<int> hand_over(const ScanRequest& /*checked*/) {
+  std::optional<std::string> program = scan_program();
+  if (!program) return fail("{}. {}", kNotInstalled, kHowToInstall);
+  FLY_ASSIGN(std::string line, read_file("/proc/self/cmdline", 1 << 28));
+  std::vector<char*> arguments;
+  for (std::size_t at = 0; at < line.size(); at = line.find('\0', at) + 1) arguments.push_back(&line[at]);
+  const auto verb = std::find(arguments.begin() + 1, arguments.end(), std::string_view("scan"));
+  *verb = program->data();
+  arguments.erase(arguments.begin(), verb);
+  arguments.push_back(nullptr);
+  execv(program->c_str(), arguments.data());
+  return fail("cannot run {}: {}. Install it again.", printable(*program), errno_text());
+}
+
+template <class T>
+Result<T> whole_number(std::string_view text, T least, T most) {
+  T value = 0;
+  text = trim(text);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most)
+    return value;
+  const bool bounded = most < std::numeric_limits<T>::max();
+  return fail(Fault::kUsage, "'{}' is not a whole number from {} {}.", printable(text), least,
+              bounded ? fmt::format("to {}", most) : "up");
+}
+
+template <class T, class Target>
+Setter whole(Target* target, T least, T most = std::numeric_limits<T>::max()) {
+  return parsed(target, [=](const std::string& text) { return whole_number(text, least, most); });
+}
+
+template <class T, class Target>
+Setter one_of(Target* target, std::span<const char* const> names) {
+  return parsed(target, [names](const std::string& text) -> Result<T> {
+    const auto found = std::ranges::find(names, lower_case(text));
+    if (found != names.end()) return static_cast<T>(found - names.begin());
+    return fail(Fault::kUsage, "'{}' is not a choice. Give one of {}.", printable(text),
+                fmt::join(names, ", "));
+  });
+}
+
+/// An empty value, as from an unset shell variable, must not pass for "everything".
+Setter filled(std::string* target) {
+  return parsed(target, [](const std::string& text) -> Result<std::string> {
+    if (trim(text).empty())
+      return fail(Fault::kUsage, "its value is empty. Give one, or leave the flag out.");
+    return text;
+  });
+}
+
+Result<scan::Shard> parse_shard(const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  if (parts.size() != 2)
+    return fail(Fault::kUsage, "'{}' is not a shard. Give RANK/WORLD, such as 0/8.", printable(text));
+  FLY_ASSIGN(const int world, whole_number(parts[1], 1, std::numeric_limits<int>::max()));
+  FLY_ASSIGN(const int rank, whole_number(parts[0], 0, world - 1));
+  return scan::Shard{rank, world};
+}
+
+Result<std::string> output_of(const std::vector<std::string>& command) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return fail("{}", errno_text());
+  const Fd reading(ends[0]);
+  Fd writing(ends[1]);
+  FLY_ASSIGN(const pid_t child, spawn({.command = command, .descriptors = {{writing.get(), STDOUT_FILENO}}}));
+  writing.reset();
+  std::string text(1 << 16, '\0');
+  const Result<std::size_t> size = read_up_to(reading, text.data(), text.size(), command[0]);
+  waitpid(child, nullptr, 0);
+  return text.substr(0, size ? *size : 0);
+}
+
+}  // namespace
+
+Verb scan_verb_with(const std::function<Result<int>(ScanRequest)>& run) {
+  const auto request = std::make_shared<ScanRequest>();
+  scan::Query& query = request->query;
+  return {
+      .name = "scan",
+      .summary = "Filter Arrow and Parquet files on the GPU, straight from the disk",
+      .flags =
+          {{"files", "FILE", "Arrow files or streams, Parquet files, or folders of them; - is standard input",
+            &query.files, true},
+           {"--where", "EXPR", "Keep the rows for which this SQL condition is true", filled(&query.where)},
+           {"--select", "COLUMNS", "Give only these columns, separated by commas", filled(&query.select)},
+           {"--count", "", "Give the number of rows", &request->count},
+           {"--agg", "LIST", "Give these aggregates: count, sum, avg, min and max", &request->aggregates},
+           {"--limit", "N", "Stop after this many rows of output", whole<std::int64_t>(&query.limit, 0)},
+           {"-o,--output", "FILE", "Write to this file, whole or not at all", filled(&request->output)},
+           {"--format", "table|csv|arrow|parquet|json",
+            "The default follows the output's name, and is otherwise table",
+            one_of<scan::Format>(&request->format, scan::kFormatNames)},
+           {"--engine", "auto|gpu|cpu",
+            "By default the GPU is used when it saves more than it takes to start",
+            one_of<scan::Engine>(&query.engine, scan::kEngineNames)},
+           {"--io", "auto|cache|direct|cufile",
+            "How to read uncompressed Arrow; by default, cached data comes from the cache",
+            one_of<scan::Io>(&query.io, scan::kIoNames)},
+           {"--gpu", "N", "The GPU to use, in CUDA's numbering (default 0)", whole(&query.gpu, 0)},
+           {"--threads", "N", "By default one for each core, up to 32",
+            whole(&query.threads, 1, scan::kMostThreads)},
+           {"--shard", "RANK/WORLD", "Scan one worker's share of the rows, such as 0/8",
+            parsed(&query.shard, parse_shard)},
+           {"--explain", "", "Say what would be read, how and why, without scanning", &request->explain},
+           {"--stats", "", "Afterwards, print the path taken and its speed on standard error",
+            &request->stats},
+           json_flag(&request->json)},
+      .run = [request, run] { return run(*request); },
+      .examples =
+          "Examples:\n  flyball scan trips.arrow --where \"fare > 100 AND city = 'Oslo'\" --limit 10\n"
+          "  flyball scan logs/ --where 'status >= 500' --select time,url -o errors.parquet\n"
+          "  flyball scan trips.parquet --count --agg 'sum(fare),avg(tip / fare)'"};
+}
+
+Verb scan_verb() { return scan_verb_with(hand_over); }
+
+std::vector<Check> ask_scan_program(bool gpu_in_use) {
+  const std::optional<std::string> program = scan_program();
+  if (!program) return {{"scan", {}, Check::Level::kLimited, kNotInstalled, kHowToInstall}};
+  // Trying makes a CUDA context, which takes memory that a job may be about to need.
+  if (gpu_in_use) {
+    return {{"scan",
+             {},
+             Check::Level::kLimited,
+             "not tried, because a job is using a GPU",
+             "flyball scan FILE --explain gives the path for a file."}};
+  }
+  const Result<std::string> text = output_of({*program, kDoctorArgument});
+  const Json answer = Json::parse(text ? *text : "", nullptr, false);
+  if (!answer.contains("checks")) {
+    return {{"scan",
+             {},
+             Check::Level::kLimited,
+             *program + " does not run",
+             "Run flyball scan on a file to see why."}};
+  }
+  std::vector<Check> checks;
+  for (const Json& check : answer["checks"]) {
+    const bool ok = check.value("status", "") == "ok";
+    checks.push_back({check.value("id", ""),
+                      {},
+                      ok ? Check::Level::kOk : Check::Level::kLimited,
+                      check.value("detail", ""),
+                      ok ? "" : check.value("remedy", "")});
+  }
+  return checks;
+}
+
+}  // namespace flyball

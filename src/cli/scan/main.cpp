@@ -1,0 +1,138 @@
+// flyball-scan, the program behind `flyball scan`.
+#include <arrow/record_batch.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "cli/scan.h"
+#include "cli/terminal.h"
+#include "scan/summary.h"
+#include "scan/write/writer.h"
+
+namespace flyball {
+namespace {
+
+using scan::Format;
+
+/// On standard error, if that is a terminal and the scan takes long enough to need one.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void show(double share, const scan::Run& run) {
+    if (!wanted_ || steady_now() < due_) return;
+    due_ = steady_now() + Seconds{0.1};
+    constexpr std::size_t kWidth = 24;
+    const scan::Account account = run.account();
+    const auto filled = static_cast<std::size_t>(std::clamp(share, 0.0, 1.0) * kWidth);
+    const std::string line =
+        fmt::format("[{:{}}] {:3.0f}%  {}/s  {} rows match", std::string(filled, '='), kWidth, 100 * share,
+                    format_bytes(static_cast<double>(account.bytes_scanned) / account.scan_time.count()),
+                    account.rows_matched);
+    print_aside("\r" + shorten(line, terminal_width(STDERR_FILENO) - 1) + "\x1b[K");
+    shown_ = true;
+  }
+
+  void clear() {
+    if (std::exchange(shown_, false)) print_aside("\r\x1b[K");
+  }
+
+ private:
+  bool wanted_ = is_terminal(STDERR_FILENO);
+  bool shown_ = false;
+  Seconds due_ = steady_now() + Seconds{0.25};
+};
+
+std::string ending_of(const std::string& path) {
+  return lower_case(std::filesystem::path(path).extension().string());
+}
+
+Result<Format> format_of(const ScanRequest& request) {
+  if (request.format) return *request.format;
+  constexpr std::pair<std::string_view, Format> kEndings[] = {
+      {".csv", Format::kCsv},       {".arrow", Format::kArrow}, {".arrows", Format::kArrow},
+      {".feather", Format::kArrow}, {".ipc", Format::kArrow},   {".parquet", Format::kParquet},
+      {".pq", Format::kParquet},    {".json", Format::kJson},   {".jsonl", Format::kJson},
+      {".ndjson", Format::kJson},   {".txt", Format::kTable}};
+  const std::string ending = ending_of(request.output);
+  for (const auto& [known, format] : kEndings) {
+    if (ending == known) return format;
+  }
+  if (ending.empty()) return request.json ? Format::kJson : Format::kTable;
+  return fail(Fault::kUsage, "the name {} does not say which format to write. Give --format.",
+              printable(request.output));
+}
+
+Result<std::unique_ptr<scan::Writer>> open_writer(Format format, const std::string& path,
+                                                  const scan::Plan& plan, scan::Output& output) {
+  if (std::ranges::any_of(plan.query.files,
+                          [&](const std::string& file) { return path != "-" && same_file(file, path); })) {
+    return fail(Fault::kUsage, "that would overwrite the input {}. Choose another name for the output.",
+                printable(path));
+  }
+  FLY_TRY(output.open(path));
+  if (format != Format::kArrow && format != Format::kParquet)
+    return scan::make_text_writer(format, plan.output, output);
+  if (output.is_terminal())
+    return fail(Fault::kUsage, "that format is not for a terminal. Give -o FILE, or use a pipe.");
+  if (format == Format::kParquet) return scan::make_parquet_writer(plan.output, output);
+  return scan::make_arrow_writer(plan.output, output, output.is_pipe() || ending_of(path) == ".arrows");
+}
+
+Status write_rows(const ScanRequest& request, Format format, const scan::Plan& plan, scan::Run& run) {
+  scan::Output output;
+  FLY_ASSIGN(std::unique_ptr<scan::Writer> writer, open_writer(format, request.output, plan, output));
+  const bool bare_count = request.count && request.aggregates.size() == 1 && format == Format::kTable;
+  ProgressBar bar;
+  for (;;) {
+    FLY_ASSIGN(const scan::BatchPtr batch, run.next([&](double share) { bar.show(share, run); }));
+    if (!batch || output.is_terminal() || output.is_pipe()) bar.clear();
+    if (!batch) break;
+    FLY_TRY(bare_count ? output.write(fmt::format("{}\n", *batch->column_data(0)->GetValues<std::int64_t>(1)))
+                       : writer->write(batch));
+  }
+  if (!bare_count) FLY_TRY(writer->finish());
+  return output.commit();
+}
+
+Result<int> run_scan(ScanRequest request) {
+  if (std::ranges::any_of(request.aggregates, [](const std::string& list) { return trim(list).empty(); })) {
+    return fail(Fault::kUsage, "--agg: its value is empty. Give a list such as 'sum(x),avg(y)'.");
+  }
+  if (request.count) request.aggregates.insert(request.aggregates.begin(), "count(*) AS count");
+  request.query.aggregates = fmt::format("{}", fmt::join(request.aggregates, ", "));
+  FLY_ASSIGN(const Format format, format_of(request));
+  FLY_ASSIGN(const std::shared_ptr<const scan::Plan> plan, scan::make_plan(request.query));
+  scan::Run run(plan, false);
+  if (request.explain) {
+    FLY_TRY(run.rehearse());
+    FLY_TRY(print(scan::explanation(*plan, run.account(), request.json)));
+    return 0;
+  }
+  FLY_TRY(write_rows(request, format, *plan, run));
+  if (request.stats) print_aside(scan::statistics(*plan, run.account(), request.json));
+  return 0;
+}
+
+}  // namespace
+}  // namespace flyball
+
+int main(int argc, char** argv) {
+  using namespace flyball;
+  // A closed pipe and a file-size limit become errors that can be reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments == std::vector<std::string>{kDoctorArgument})
+    return print(checks_json(scan::examine_scan(own_executable()))) ? 0 : 1;
+  if (arguments != std::vector<std::string>{"--version"}) arguments.insert(arguments.begin(), "scan");
+  const auto run = [](const ScanRequest& request) { return scan::caught([&] { return run_scan(request); }); };
+  return dispatch({scan_verb_with(run)}, std::move(arguments), FLYBALL_VERSION);
+}

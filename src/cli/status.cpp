@@ -1,0 +1,32 @@
+#include "cli/flags.h"
+#include "cli/terminal.h"
+#include "cli/verbs.h"
+#include "daemon/control_socket.h"
+#include "daemon/journal.h"
+
+namespace flyball {
+namespace {
+
+struct Request {
+  std::string state_dir = kDefaultStateDir;
+  bool json = false;
+};
+
+Result<int> status(const Request& request) {
+  FLY_ASSIGN(const std::string answer,
+             ask_daemon(request.state_dir, request.json ? "status-json" : "status"));
+  FLY_TRY(print(answer));
+  return 0;
+}
+
+}  // namespace
+
+Verb status_verb() {
+  const auto request = std::make_shared<Request>();
+  return {"status",
+          "Show what the running daemon is doing to each GPU and job",
+          {state_dir_flag(&request->state_dir), json_flag(&request->json)},
+          [request] { return status(*request); }};
+}
+
+}  // namespace flyball

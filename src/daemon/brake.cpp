@@ -1,0 +1,37 @@
+#include "daemon/brake.h"
+
+#include <sys/eventfd.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace flyball {
+
+Brake::Brake(const std::string& state_dir)
+    : path_(state_dir.empty() ? "" : state_dir + "/paused"),
+      changed_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+Status Brake::pull() {
+  held_in_memory_ = true;
+  eventfd_write(changed_.get(), 1);
+  FLY_TRY(write_file(path_, ""));
+  held_in_memory_ = false;
+  return {};
+}
+
+Status Brake::let_go() {
+  if (unlink(path_.c_str()) != 0 && file_exists(path_))
+    return fail("cannot remove {}: {}. Check its folder.", printable(path_), errno_text());
+  held_in_memory_ = false;
+  eventfd_write(changed_.get(), 1);
+  return {};
+}
+
+bool Brake::on() const { return held_in_memory_ || (!path_.empty() && file_exists(path_)); }
+
+void Brake::acknowledge() const {
+  eventfd_t count = 0;
+  eventfd_read(changed_.get(), &count);
+}
+
+}  // namespace flyball

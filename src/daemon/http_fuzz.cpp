@@ -1,0 +1,13 @@
+#include <cstdint>
+
+#include "base/parse.h"
+#include "daemon/http.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace flyball;
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  answer_http(text, [](std::string_view path) { return Page{.body = std::string(path)}; });
+  (void)parse_listen_address(text);
+  (void)parse_moment(text, Seconds{1.8e9});
+  return 0;
+}

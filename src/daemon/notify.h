@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/fd.h"
+#include "base/socket_address.h"
+
+namespace flyball {
+
+/// Tells systemd how the daemon is, by its sd_notify protocol. Without NOTIFY_SOCKET it does nothing.
+class Notifier {
+ public:
+  Notifier();
+
+  /// Never waits.
+  void tell(std::string_view state) const;
+
+ private:
+  Fd socket_;
+  SocketAddress address_;
+};
+
+}  // namespace flyball

@@ -1,0 +1,71 @@
+// Everything that a running daemon does besides steering: its policy's reloads, the brake, the ledger, and
+// what it tells systemd, the socket and a scraper. None of it waits on anyone.
+#pragma once
+
+#include "base/signals.h"
+#include "daemon/front_desk.h"
+#include "daemon/governor.h"
+#include "daemon/notify.h"
+#include "ledger/writer.h"
+
+namespace flyball {
+
+/// Where the policy comes from.
+struct PolicySource {
+  std::string file;  ///< Empty for none.
+  Provisions flags;  ///< From the command line. They replace the file's defaults, but not its rules.
+
+  Result<Policy> load() const;
+};
+
+/// Whether a running daemon keeps this folder's socket and ledger.
+bool state_dir_taken(const std::string& state_dir);
+
+class Service {
+ public:
+  struct Options {
+    GovernMode mode = GovernMode::kWatch;
+    PolicySource policy;
+    std::string state_dir;  ///< Empty: no ledger, socket or brake.
+    Fd http_listener;
+    Seconds shift{};  ///< From the samples' wall time to the ledger's.
+    std::function<void(const std::string&)> tell;
+  };
+
+  /// The governors must outlive it.
+  Service(std::vector<Governor*> governors, Options options);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+  void after_tick(Seconds elapsed);
+
+  /// Waits for a time on the steady clock, and meanwhile obeys the brake and, with a policy file, SIGHUP.
+  /// Returns false on any other signal.
+  bool wait_until(Seconds due, Signals& signals);
+
+  /// Writes out the ledger. That can wait on the disk, so release the clocks first.
+  void finish();
+
+ private:
+  Status take_state_dir();
+  void keep_state_dir();
+  bool obey_brake();
+  void reload();
+  void post_entries();
+  void publish();
+
+  std::vector<Governor*> governors_;
+  Options options_;
+  Notifier notifier_;
+  Brake brake_;
+  Bookkeeper books_;
+  Fd state_lock_;
+  std::optional<LedgerWriter> ledger_;
+  HostStatus status_;
+  Seconds publish_at_{};
+  Seconds retry_at_{};
+  FrontDesk desk_;
+};
+
+}  // namespace flyball

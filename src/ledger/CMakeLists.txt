@@ -1,0 +1,1 @@
+flyball_layer(ledger LINKS flyball_policy SQLite3::SQLite3)

@@ -1,0 +1,92 @@
+// Turns what happens on each GPU into the ledger's records. Pure.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "govern/pilot.h"
+#include "ledger/records.h"
+#include "policy/tenancy.h"
+
+namespace flyball {
+
+/// A running job on one GPU, as `flyball status` shows it.
+struct JobView {
+  JobRecord job;
+  std::vector<std::uint32_t> pids;
+  Ruling ruling;
+  Joules energy;
+};
+
+class Bookkeeper {
+ public:
+  /// One GPU after one tick.
+  struct Observation {
+    const GpuInfo& gpu;
+    const Sample& sample;
+    const std::vector<Tenant>& tenants;
+    const Pilot& pilot;
+    Joules energy;  ///< Since flyball started.
+    Reason reason;  ///< Of the decision for the coming interval.
+    bool applying;  ///< Whether decisions are carried out.
+  };
+
+  /// `shift` is added to every sample's wall time.
+  explicit Bookkeeper(Seconds shift = {}) : shift_(shift) {}
+
+  void add(const Observation& seen);
+
+  /// Brings a GPU's records up to date. That otherwise happens every few seconds, and when a job ends.
+  void close_off(const GpuInfo& gpu, const Pilot& pilot);
+
+  Entries take() { return std::exchange(changed_, {}); }
+  std::vector<JobView> jobs_on(const GpuInfo& gpu) const;
+
+ private:
+  /// A job's stay on one GPU.
+  struct Stay {
+    std::shared_ptr<JobRecord> job;  // null for the time with no process
+    Tenant tenant;
+    UsageRecord usage;
+    Joules energy;
+  };
+  struct Book {
+    Stay idle;
+    std::vector<Stay> stays;
+    std::vector<std::uint32_t> pids;
+    Joules energy;
+    Account::Balance balance;
+    Prospect prospect;
+    Joules watched;  // since the estimates were last brought up to date
+    Seconds now{};
+    Seconds steady{};
+    const char* reason = "idle";
+    double budget = 0;  // 0 while it is not governed
+    bool governed = false;
+  };
+  struct OpenJob {
+    std::uint64_t key;
+    std::uint32_t pid;
+    std::weak_ptr<JobRecord> record;
+  };
+
+  static std::span<Stay> payers(Book& book) {
+    return book.stays.empty() ? std::span(&book.idle, 1) : book.stays;
+  }
+  static void note_decision(Book& book, const Observation& seen);
+  static void charge(Book& book, const Observation& seen);
+  static void estimate(Book& book, const Pilot& pilot);
+  void seat(Book& book, const Observation& seen);
+  void post(Book& book, bool with_jobs);
+  std::shared_ptr<JobRecord> job_for(const Tenant& tenant, Seconds now);
+  void begin_usage(Stay& stay, const GpuInfo& gpu, Seconds now);
+  RecordId new_id(Seconds now) { return last_id_ = std::max(last_id_ + 1, record_id(now)); }
+
+  Seconds shift_;
+  std::map<unsigned, Book> books_;  // by the GPU's index
+  std::vector<OpenJob> open_jobs_;
+  Entries changed_;
+  RecordId last_id_ = 0;
+};
+
+}  // namespace flyball

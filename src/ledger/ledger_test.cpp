@@ -1,0 +1,131 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <random>
+
+#include "base/files.h"
+#include "ledger/bookkeeper.h"
+#include "ledger/savings.h"
+#include "ledger/writer.h"
+
+namespace flyball {
+namespace {
+
+constexpr Seconds kStart{1.8e9};  // on the hour
+constexpr Seconds kYear{365 * 86400.0};
+
+class Ledger : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_TRUE(make_folders(folder)); }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  /// One second at 100 W with these processes, each the only one of its job.
+  void run(const std::vector<std::uint32_t>& pids, int seconds) {
+    std::vector<Tenant> tenants;
+    for (const std::uint32_t pid : pids) {
+      const Identity process{
+          pid, pid, "job", {.slurm_job = std::to_string(pid)}, fmt::format("user{}", pid % 3)};
+      auto& known = processes.try_emplace(pid, std::make_shared<Identity>(process)).first->second;
+      tenants.push_back({known->job(), {known}});
+    }
+    for (int i = 0; i < seconds; ++i) {
+      now += Seconds{1};
+      const Sample sample{
+          .time = now, .wall = kStart + now, .length = Seconds{1}, .clock = {1000}, .pids = pids};
+      books.add({gpu, sample, tenants, pilot, Watts{100} * now, Reason::kLearning, true});
+    }
+  }
+
+  std::vector<std::string> write(Seconds retention = kYear) {
+    books.close_off(gpu, pilot);
+    LedgerWriter writer(ledger_path(folder), false);
+    writer.post(books.take(), retention);
+    writer.finish();
+    return writer.take_news();
+  }
+
+  Savings read(const SavingsQuery& query = {}) const { return *read_savings(folder, query); }
+
+  std::string folder = fmt::format("{}/flyball-ledger-{}", testing::TempDir(), getpid());
+  GpuInfo gpu{0, "GPU-1", "model", {{1000}}};
+  Pilot pilot{gpu.clocks, {}};
+  Bookkeeper books;
+  std::map<std::uint32_t, std::shared_ptr<const Identity>> processes;
+  Seconds now{};
+};
+
+TEST_F(Ledger, EveryJouleIsBookedOnceHoweverItIsGroupedOrCut) {
+  std::mt19937 random(3);
+  for (std::uint32_t job = 1; job < 300; ++job) {
+    std::vector<std::uint32_t> pids;
+    for (std::uint32_t pid = job; pid < job + 3; ++pid) {
+      if (random() % 2 == 0) pids.push_back(pid);
+    }
+    run(pids, 1 + static_cast<int>(random() % 100));
+    if (job % 100 == 0) write();
+  }
+  write();
+  for (const Grouping by : {Grouping::kUser, Grouping::kJob, Grouping::kGpu}) {
+    const Seconds cut = kStart + Seconds{static_cast<double>(random() % 10000)};
+    EXPECT_NEAR(read({by}).total.amounts.joules, 100 * now.count(), 1e-3);
+    EXPECT_NEAR(read({by, cut}).total.amounts.joules + read({by, {}, cut}).total.amounts.joules,
+                100 * now.count(), 1e-3);
+  }
+}
+
+TEST_F(Ledger, TenantsDivideASharedGpu) {
+  run({1}, 10);
+  run({1, 2}, 20);
+  write();
+  const Savings second = read({.by = Grouping::kJob, .job = "slurm/2"});
+  ASSERT_EQ(second.rows.size(), 1);
+  EXPECT_EQ(second.rows[0].detail, "user2");
+  EXPECT_DOUBLE_EQ(second.total.amounts.joules, 19 * 50);
+  EXPECT_DOUBLE_EQ(second.total.amounts.shared_joules, 19 * 50);
+  EXPECT_EQ(second.decisions.at(0).reason, "learning");
+  EXPECT_DOUBLE_EQ(second.decisions.at(0).seconds, 19);
+}
+
+TEST_F(Ledger, APeriodTakesItsPartOfALongJob) {
+  run({1}, 5 * 3600);
+  write();
+  EXPECT_NEAR(read({.since = kStart + Seconds{4.5 * 3600}}).total.amounts.joules, 100 * 1800, 1e-3);
+}
+
+TEST_F(Ledger, RetentionDropsOldRecordsButNotARunningJob) {
+  run({1}, 100);
+  run({2}, 10 * 3600);
+  write();
+  run({2}, 10);
+  write(Seconds{2 * 3600});
+  EXPECT_NEAR(read().total.amounts.seconds, 2.5 * 3600, 0.6 * 3600);
+  std::vector<std::string> names;
+  Database database = *Database::open_to_read(ledger_path(folder));
+  ASSERT_TRUE(
+      database.run("SELECT name FROM jobs UNION ALL SELECT reason FROM decisions WHERE usage NOT IN (SELECT "
+                   "id FROM usage)",
+                   {}, [&](sqlite3_stmt* row) { names.emplace_back(text_of(row, 0)); }));
+  EXPECT_EQ(names, std::vector<std::string>{"slurm/2"});
+}
+
+TEST_F(Ledger, ADamagedFileIsKeptAndANewOneBegun) {
+  ASSERT_TRUE(write_file(ledger_path(folder), std::string(5000, 'x')));
+  run({1}, 10);
+  EXPECT_NE(write().at(0).find("is kept as"), std::string::npos);
+  EXPECT_DOUBLE_EQ(read().total.amounts.joules, 1000);
+  EXPECT_EQ(
+      std::ranges::count_if(*list_folder(folder),
+                            [](const std::string& name) { return name.starts_with("ledger.db.damaged-"); }),
+      1);
+}
+
+TEST_F(Ledger, ANewerFileIsLeftAsItIs) {
+  ASSERT_TRUE(Database::open_to_write(ledger_path(folder), false)->run("PRAGMA user_version = 99"));
+  const std::string before = *read_file(ledger_path(folder), 1 << 20);
+  run({1}, 10);
+  EXPECT_NE(write().at(0).find("Upgrade flyball"), std::string::npos);
+  EXPECT_EQ(*read_file(ledger_path(folder), 1 << 20), before);
+}
+
+}  // namespace
+}  // namespace flyball

@@ -1,0 +1,33 @@
+#include "ledger/records.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace flyball {
+
+void Amounts::add(const Amounts& more, double share) {
+  for (const AmountField& field : kAmountFields) this->*field.member += more.*field.member * share;
+}
+
+// Later trials revise earlier hours, so a margin over only part of a job can come out under zero.
+Range Amounts::saved() const {
+  const double margin = std::max(0.0, saved_margin);
+  return {saved_joules - margin, saved_joules, saved_joules + margin};
+}
+
+Range Amounts::slowdown() const {
+  if (protected_seconds <= 0) return {};
+  const auto of = [&](double lost) {
+    lost = std::clamp(lost, 0.0, 0.9 * protected_seconds);
+    return lost / (protected_seconds - lost);
+  };
+  const double margin = std::max(0.0, lost_margin);
+  return {of(lost_seconds - margin), of(lost_seconds), of(lost_seconds + margin)};
+}
+
+void Entries::update_with(Entries newer) {
+  for (auto& [id, job] : newer.jobs) jobs.insert_or_assign(id, std::move(job));
+  for (auto& [id, record] : newer.usage) usage.insert_or_assign(id, std::move(record));
+}
+
+}  // namespace flyball

@@ -1,0 +1,85 @@
+#include "ledger/store.h"
+
+namespace flyball {
+namespace {
+
+using Value = Database::Value;
+
+constexpr std::int64_t kPrunedAtOnce = 5000;
+
+Status store_job(Database& database, const JobRecord& job) {
+  return database.run(
+      "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {job.id, job.name, job.owner, job.uid ? Value(*job.uid) : Value(), job.command, job.cgroup,
+       job.container, job.partition, job.account, job.start.count(), job.end.count()});
+}
+
+Result<std::int64_t> store_gpu(Database& database, const GpuRecord& gpu) {
+  std::int64_t id = 0;
+  FLY_TRY(
+      database.run("INSERT INTO gpus (uuid, number, model) VALUES (?1, ?2, ?3) ON CONFLICT (uuid) DO UPDATE "
+                   "SET number = ?2",
+                   {gpu.uuid, std::int64_t{gpu.index}, gpu.model}));
+  FLY_TRY(database.run("SELECT id FROM gpus WHERE uuid = ?", {gpu.uuid},
+                       [&](sqlite3_stmt* row) { id = sqlite3_column_int64(row, 0); }));
+  return id;
+}
+
+Status store_usage(Database& database, const UsageRecord& usage, std::int64_t gpu) {
+  static const std::string sql = [] {
+    std::string text = "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?";
+    for (std::size_t i = 0; i < kAmountFields.size(); ++i) text += ", ?";
+    return text + ")";
+  }();
+  std::vector<Value> values = {usage.id,
+                               usage.job != 0 ? Value(usage.job) : Value(),
+                               usage.name,
+                               usage.owner,
+                               gpu,
+                               usage.start.count(),
+                               usage.end.count(),
+                               usage.budget};
+  for (const AmountField& field : kAmountFields) values.emplace_back(usage.amounts.*field.member);
+  FLY_TRY(database.run(sql, values));
+  for (const Spell& spell : usage.spells) {
+    FLY_TRY(
+        database.run("REPLACE INTO decisions VALUES (?, ?, ?, ?, nullif(?, 0))",
+                     {usage.id, spell.reason, spell.seconds, spell.mhz_seconds, spell.lowest_ceiling_mhz}));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status store(Database& database, const Entries& entries) {
+  return database.atomically("BEGIN IMMEDIATE", [&]() -> Status {
+    for (const auto& [id, job] : entries.jobs) FLY_TRY(store_job(database, job));
+    std::map<std::string, std::int64_t> gpus;
+    for (const auto& [id, usage] : entries.usage) {
+      std::int64_t& gpu = gpus[usage.gpu.uuid];
+      if (gpu == 0) {
+        FLY_ASSIGN(gpu, store_gpu(database, usage.gpu));
+      }
+      FLY_TRY(store_usage(database, usage, gpu));
+    }
+    return {};
+  });
+}
+
+Result<bool> prune(Database& database, Seconds cutoff) {
+  const RecordId old = record_id(cutoff - kUsageSlice);
+  RecordId until = old;
+  FLY_TRY(database.run("SELECT id FROM usage WHERE id < ? ORDER BY id LIMIT 1 OFFSET ?", {old, kPrunedAtOnce},
+                       [&](sqlite3_stmt* row) { until = sqlite3_column_int64(row, 0); }));
+  const auto drop = [&]() -> Status {
+    FLY_TRY(database.run("DELETE FROM decisions WHERE usage < ?", {until}));
+    FLY_TRY(database.run("DELETE FROM usage WHERE id < ?", {until}));
+    // A running job's end is written only once an hour.
+    return database.run("DELETE FROM jobs WHERE id < ?1 AND (ended + ?2) * 1e6 < ?1",
+                        {until, kUsageSlice.count()});
+  };
+  FLY_TRY(database.atomically("BEGIN IMMEDIATE", drop));
+  return until != old;
+}
+
+}  // namespace flyball

@@ -1,0 +1,16 @@
+// Putting records into the ledger, and dropping old ones.
+#pragma once
+
+#include "ledger/database.h"
+#include "ledger/records.h"
+
+namespace flyball {
+
+/// Stores all of the entries or none.
+Status store(Database& database, const Entries& entries);
+
+/// Drops some of what ended before `cutoff`: little enough to be quick, and to need little space.
+/// Returns whether there may be more.
+Result<bool> prune(Database& database, Seconds cutoff);
+
+}  // namespace flyball

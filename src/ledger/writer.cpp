@@ -1,0 +1,109 @@
+#include "ledger/writer.h"
+
+#include <cstdio>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::size_t kMostWaiting = 20'000;  // of each kind of record; about 20 MB in all
+constexpr Seconds kRestAfterWrite{0.25};
+constexpr Seconds kRestAfterFailure{2};
+constexpr Seconds kPruneEvery{600};
+
+template <class Records>
+std::size_t drop_oldest(Records& records) {
+  const std::size_t excess = records.size() - std::min(records.size(), kMostWaiting);
+  records.erase(records.begin(), std::next(records.begin(), excess));
+  return excess;
+}
+
+}  // namespace
+
+LedgerWriter::LedgerWriter(std::string path, bool simulated)
+    : path_(std::move(path)), simulated_(simulated), thread_([this] { work(); }) {}
+
+void LedgerWriter::post(Entries entries, Seconds retention) {
+  if (entries.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  waiting_.update_with(std::move(entries));
+  health_.dropped += drop_oldest(waiting_.jobs) + drop_oldest(waiting_.usage);
+  retention_ = retention;
+  changed_.notify_one();
+}
+
+void LedgerWriter::finish() {
+  {
+    const std::scoped_lock lock(mutex_);
+    finishing_ = true;
+    changed_.notify_one();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+LedgerWriter::Health LedgerWriter::health() const {
+  const std::scoped_lock lock(mutex_);
+  return health_;
+}
+
+std::vector<std::string> LedgerWriter::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(news_, {});
+}
+
+void LedgerWriter::work() {
+  std::unique_lock lock(mutex_);
+  for (bool last = false; !last;) {
+    last = finishing_;
+    Entries batch = std::exchange(waiting_, {});
+    const Seconds retention = retention_;
+    lock.unlock();
+    Status status = write(batch, retention);
+    if (!status && status.error().fault == Fault::kLost) {
+      set_aside();
+      status = write(batch, retention);
+    }
+    if (!status) database_.reset();
+    lock.lock();
+    const std::string fault = status ? "" : status.error().message;
+    if (fault.empty() != health_.fault.empty())
+      news_.push_back(status ? "the ledger is being written again."
+                             : "the ledger is not being written: " + fault);
+    health_.fault = fault;
+    if (!status) {
+      std::swap(waiting_, batch);
+      waiting_.update_with(std::move(batch));
+    }
+    changed_.wait_for(lock, status ? kRestAfterWrite : kRestAfterFailure, [&] { return finishing_; });
+    changed_.wait(lock, [&] { return finishing_ || !waiting_.empty(); });
+  }
+}
+
+Status LedgerWriter::write(const Entries& entries, Seconds retention) {
+  if (!database_ || database_->moved()) {
+    database_.reset();
+    FLY_ASSIGN(database_, Database::open_to_write(path_, simulated_));
+  }
+  if (entries.empty()) return {};
+  // Pruning comes first, since on a full disk it makes the room.
+  const Seconds cutoff = entries.usage.empty() ? Seconds{} : entries.usage.rbegin()->second.end - retention;
+  if (cutoff > pruned_to_.value_or(Seconds{}) + kPruneEvery) {
+    if (const auto more = prune(*database_, cutoff); more && !*more) pruned_to_ = cutoff;
+  }
+  return store(*database_, entries);
+}
+
+void LedgerWriter::set_aside() {
+  database_.reset();
+  const std::string kept = fmt::format("{}.damaged-{:.0f}", path_, wall_now().count());
+  if (std::rename(path_.c_str(), kept.c_str()) != 0) return;
+  std::rename((path_ + "-journal").c_str(), (kept + "-journal").c_str());
+  const std::scoped_lock lock(mutex_);
+  news_.push_back(fmt::format("the ledger was damaged, so a new one was begun. The old one is kept as {}.",
+                              printable(kept)));
+}
+
+}  // namespace flyball

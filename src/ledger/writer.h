@@ -1,0 +1,55 @@
+// Writes the ledger on a thread of its own, so that no disk can hold up the control loop.
+// What cannot be written waits in memory, up to a limit.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "ledger/store.h"
+
+namespace flyball {
+
+class LedgerWriter {
+ public:
+  LedgerWriter(std::string path, bool simulated);
+  LedgerWriter(const LedgerWriter&) = delete;
+  LedgerWriter& operator=(const LedgerWriter&) = delete;
+  ~LedgerWriter() { finish(); }
+
+  /// Never waits. Records older than `retention` are dropped in time.
+  void post(Entries entries, Seconds retention);
+
+  /// Tries once more to write what is waiting, and stops.
+  void finish();
+
+  struct Health {
+    std::string fault;        ///< Why the last write failed, if it did.
+    std::size_t dropped = 0;  ///< Records lost for want of room to wait in.
+  };
+  Health health() const;
+
+  /// Events since the last call that an administrator should hear of.
+  std::vector<std::string> take_news();
+
+ private:
+  void work();
+  Status write(const Entries& entries, Seconds retention);
+  void set_aside();
+
+  const std::string path_;
+  const bool simulated_;
+  std::optional<Database> database_;  // this and the next belong to the thread
+  std::optional<Seconds> pruned_to_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  Entries waiting_;
+  Seconds retention_{};
+  Health health_;
+  std::vector<std::string> news_;
+  bool finishing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace flyball

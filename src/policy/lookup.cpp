@@ -1,0 +1,125 @@
+#include "policy/lookup.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pwd.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace flyball {
+namespace {
+
+constexpr Seconds kSlurmPatience{5};
+constexpr int kMostAncestors = 8;
+constexpr std::size_t kLargestEnvironment = 8 << 20;
+
+Fact user_name(uid_t uid) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::string buffer(1 << 16, '\0');
+  const int code = getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  if (found != nullptr) return found->pw_name;
+  return code == 0 || code == ENOENT || code == ESRCH ? Fact("") : std::nullopt;
+}
+
+// A process that gives itself a long title, as Ray's and vLLM's workers do, wipes its environment. That of
+// the nearest ancestor in the same job then stands in for it.
+Fact wish_of(const Identity& process, const Places& places) {
+  constexpr std::string_view kName = "FLYBALL_BUDGET=";
+  std::uint32_t pid = process.pid;
+  for (int generation = 0; generation < kMostAncestors; ++generation) {
+    const auto environment = read_file(fmt::format("{}/{}/environ", places.proc, pid), kLargestEnvironment);
+    if (!environment) break;
+    const std::vector<std::string_view> variables = split(*environment, '\0');
+    for (const std::string_view variable : variables) {
+      if (variable.starts_with(kName)) return std::string(variable.substr(kName.size(), 64));
+    }
+    const bool wiped = !environment->empty() && variables[0].find('=') == std::string_view::npos;
+    if (!wiped) return "";
+    pid = process_facts(pid, places.proc).value_or(ProcessFacts{}).parent;
+    if (glance(pid, places).job() != process.job()) break;
+  }
+  return std::nullopt;
+}
+
+void name_pod(Identity& process, const std::string& pod_logs) {
+  const auto folders = list_folder(pod_logs);
+  for (std::size_t i = 0; folders && i < folders->size(); ++i) {
+    const auto parts = split((*folders)[i], '_');
+    if (parts.size() != 3 || parts[2] != process.place.pod_uid) continue;
+    process.pod_namespace = parts[0];
+    process.pod = parts[1];
+  }
+}
+
+/// The first line that a command prints, if it does so in time.
+Fact first_line_of(const std::vector<std::string>& command, Seconds patience) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  const Fd from(ends[0]);
+  Fd to(ends[1]);
+  const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+  const auto child =
+      spawn({.command = command, .descriptors = {{nowhere.get(), 0}, {to.get(), 1}, {nowhere.get(), 2}}});
+  if (!child) return std::nullopt;
+  to.reset();
+  std::string text;
+  std::array<char, 512> piece{};
+  const Seconds deadline = steady_now() + patience;
+  while (text.find('\n') == std::string::npos && text.size() < 4096) {
+    pollfd event{from.get(), POLLIN, 0};
+    const timespec left = to_timespec(deadline - steady_now());
+    const ssize_t got =
+        ppoll(&event, 1, &left, nullptr) > 0 ? read(from.get(), piece.data(), piece.size()) : 0;
+    if (got <= 0) break;
+    text.append(piece.data(), got);
+  }
+  kill(*child, SIGKILL);
+  waitpid(*child, nullptr, 0);
+  const std::size_t end = text.find('\n');
+  return end == std::string::npos ? std::nullopt : Fact(text.substr(0, end));
+}
+
+// The job's environment has these too, but there its owner could forge them.
+void ask_slurm(Identity& process) {
+  const Fact line = first_line_of(
+      {"squeue", "--noheader", "--states=all", "--jobs=" + process.place.slurm_job, "--format=%P|%a"},
+      kSlurmPatience);
+  const auto parts = split(line ? std::string_view(*line) : "", '|');
+  if (parts.size() != 2) return;
+  process.partition = trim(parts[0]);
+  process.account = trim(parts[1]) == "(null)" ? "" : trim(parts[1]);
+}
+
+}  // namespace
+
+Identity glance(std::uint32_t pid, const Places& places) {
+  const auto facts = process_facts(pid, places.proc);
+  if (!facts) return {pid};
+  Identity process{pid, facts->owner, facts->command, parse_placement(facts->cgroup)};
+  if (process.place.pod_uid.empty()) process.pod_namespace = process.pod = "";
+  if (process.place.slurm_job.empty()) process.partition = process.account = "";
+  process.pending = true;
+  return process;
+}
+
+bool incomplete(const Identity& process, Needs needs) {
+  return process.uid && (!process.user || !process.pod || (needs.slurm && !process.partition) ||
+                         (needs.wish && !process.wish));
+}
+
+void look_up(Identity& process, Needs needs, const Places& places) {
+  if (!process.user) process.user = user_name(*process.uid);
+  if (!process.pod) name_pod(process, places.pod_logs);
+  if (needs.slurm && !process.partition) ask_slurm(process);
+  if (needs.wish && !process.wish) process.wish = wish_of(process, places);
+  process.pending = false;
+}
+
+}  // namespace flyball

@@ -1,0 +1,24 @@
+// Finding out the facts about a process. Only glance() is sure to return at once.
+#pragma once
+
+#include <string>
+
+#include "policy/policy.h"
+
+namespace flyball {
+
+struct Places {
+  std::string proc = "/proc";
+  std::string pod_logs = "/var/log/pods";  ///< The kubelet keeps a folder NAMESPACE_POD_UID there.
+};
+
+/// What the kernel tells without waiting: the owner, the name and the cgroup.
+Identity glance(std::uint32_t pid, const Places& places);
+
+/// Whether look_up() has anything left to find.
+bool incomplete(const Identity& process, Needs needs);
+
+/// Fills in what it can. It may wait on a directory server, on Slurm, or on the process's memory lock.
+void look_up(Identity& process, Needs needs, const Places& places);
+
+}  // namespace flyball

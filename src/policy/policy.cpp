@@ -1,0 +1,159 @@
+#include "policy/policy.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/parse.h"
+#include "base/text.h"
+
+namespace flyball {
+namespace {
+
+enum class Match { kNo, kMaybe, kYes };
+
+/// `values` are the names that the process goes by. One that does not apply matches nothing, not even "*".
+Match match_any(const std::vector<std::string>& patterns, std::initializer_list<Fact> values, int flags = 0,
+                const char* ending = "") {
+  Match best = Match::kNo;
+  for (const Fact& value : values) {
+    if (!value) best = Match::kMaybe;
+    if (!value || value->empty()) continue;
+    const auto fits = [&](const std::string& pattern) {
+      return fnmatch((pattern + ending).c_str(), value->c_str(), flags | FNM_NOESCAPE) == 0;
+    };
+    if (std::ranges::any_of(patterns, fits)) return Match::kYes;
+  }
+  return best;
+}
+
+Match match_trait(Trait trait, const std::vector<std::string>& patterns, const Identity& process,
+                  const GpuInfo& gpu) {
+  if (trait == Trait::kGpu)
+    return std::max(match_any(patterns, {std::to_string(gpu.index)}),
+                    match_any(patterns, {gpu.uuid}, FNM_CASEFOLD, "*"));
+  if (!process.uid) return Match::kMaybe;
+  switch (trait) {
+    case Trait::kUser:
+      return match_any(patterns, {std::to_string(*process.uid), process.user});
+    case Trait::kCgroup:
+      return match_any(patterns, {process.place.cgroup}, FNM_LEADING_DIR);
+    case Trait::kContainer:
+      return match_any(patterns, {process.place.container}, FNM_CASEFOLD, "*");
+    case Trait::kNamespace:
+      return match_any(patterns, {process.pod_namespace});
+    case Trait::kPod:
+      return match_any(patterns, {process.place.pod_uid, process.pod});
+    case Trait::kPartition:
+      return match_any(patterns, {process.partition});
+    default:
+      return match_any(patterns, {process.account});
+  }
+}
+
+Match match(const Rule& rule, const Identity& process, const GpuInfo& gpu) {
+  Match all = Match::kYes;
+  for (std::size_t i = 0; i < rule.patterns.size(); ++i) {
+    if (!rule.patterns[i].empty())
+      all = std::min(all, match_trait(static_cast<Trait>(i), rule.patterns[i], process, gpu));
+  }
+  return all;
+}
+
+Terms terms_of(const Provisions& provisions) {
+  const Terms usual;
+  return {provisions.budget.value_or(usual.budget), provisions.protect.value_or(usual.protect),
+          provisions.govern.value_or(usual.governed)};
+}
+
+Terms strictest_in(const Policy& policy, bool governed) {
+  Terms terms = policy.default_terms();
+  for (const Rule& rule : policy.rules) {
+    terms = strictest(terms, {rule.provisions.budget.value_or(terms.budget),
+                              rule.provisions.protect.value_or(terms.protect)});
+  }
+  terms.governed = governed;
+  return terms;
+}
+
+/// Changes a ruling as the job's own FLYBALL_BUDGET asks, so far as it may.
+void heed_wish(Ruling& ruling, const Policy& policy, const Provisions& provisions, const Identity& process) {
+  const bool may_tighten = provisions.allow_tighten.value_or(false);
+  const bool may_opt_out = provisions.allow_opt_out.value_or(false);
+  Terms& terms = ruling.terms;
+  if (!terms.governed || !(may_tighten || may_opt_out)) return;
+  if (!process.wish) {
+    ruling = {strictest_in(policy, !process.pending && !may_opt_out), "its environment has not been read"};
+    return;
+  }
+  const std::string wish = lower_case(trim(*process.wish));
+  if (wish.empty()) return;
+  const Result<double> budget = wish == "off" ? Result<double>(0.0) : parse_percent(wish, 1);
+  if (!budget) {
+    ruling = {strictest_in(policy, true), "FLYBALL_BUDGET is neither a percentage nor off"};
+  } else if (*budget == 0 && may_opt_out) {
+    terms.governed = false;
+    ruling.ground = "opted out";
+  } else if (*budget > 0 && *budget < terms.budget && may_tighten) {
+    terms.budget = *budget;
+    ruling.ground = "its own budget";
+  } else if (*budget != terms.budget) {
+    ruling.ground += "; FLYBALL_BUDGET asks for what is not allowed";
+  }
+}
+
+}  // namespace
+
+void Provisions::fill_from(const Provisions& other) {
+  if (!budget) budget = other.budget;
+  if (!protect) protect = other.protect;
+  if (!govern) govern = other.govern;
+  if (!allow_tighten) allow_tighten = other.allow_tighten;
+  if (!allow_opt_out) allow_opt_out = other.allow_opt_out;
+}
+
+Terms Policy::default_terms() const { return terms_of(defaults); }
+
+Needs Policy::needs() const {
+  const auto heeds = [](const Provisions& set) {
+    return set.allow_tighten.value_or(false) || set.allow_opt_out.value_or(false);
+  };
+  Needs needs{.wish = heeds(defaults)};
+  for (const Rule& rule : rules) {
+    needs.wish = needs.wish || heeds(rule.provisions);
+    needs.slurm = needs.slurm || !rule.patterns_of(Trait::kPartition).empty() ||
+                  !rule.patterns_of(Trait::kAccount).empty();
+  }
+  return needs;
+}
+
+Ruling Policy::judge(const Identity& process, const GpuInfo& gpu) const {
+  Provisions sure;
+  bool doubt = !process.uid;
+  bool may_be_exempt = false;
+  std::string ground;
+  for (const Rule& rule : rules) {
+    const Match found = match(rule, process, gpu);
+    if (found == Match::kMaybe) {
+      doubt = true;
+      may_be_exempt = may_be_exempt || (!sure.govern && !rule.provisions.govern.value_or(true));
+      for (const auto leave : {&Provisions::allow_tighten, &Provisions::allow_opt_out}) {
+        if (!(sure.*leave) && (rule.provisions.*leave).value_or(false)) sure.*leave = true;
+      }
+    } else if (found == Match::kYes) {
+      sure.fill_from(rule.provisions);
+      if (ground.empty()) ground = fmt::format("rule at line {}", rule.line);
+    }
+  }
+  sure.fill_from(defaults);
+  Ruling ruling{terms_of(sure), ground.empty() ? "default" : ground};
+  if (doubt) ruling = {strictest_in(*this, ruling.terms.governed && !may_be_exempt), "not identified"};
+  if (process.uid) {
+    const Terms before = ruling.terms;
+    heed_wish(ruling, *this, sure, process);
+    ruling.terms = strictest(before, ruling.terms);
+  }
+  return ruling;
+}
+
+}  // namespace flyball

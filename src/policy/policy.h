@@ -1,0 +1,69 @@
+// The administrator's rules, and the terms that they give a process. Pure.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "govern/settings.h"
+#include "gpu/sample.h"
+#include "policy/identity.h"
+
+namespace flyball {
+
+/// What a rule may test.
+enum class Trait : std::size_t { kGpu, kUser, kCgroup, kContainer, kNamespace, kPod, kPartition, kAccount };
+constexpr std::array<const char*, 8> kTraitNames = {"gpu",       "user", "cgroup",    "container",
+                                                    "namespace", "pod",  "partition", "account"};
+
+/// What a rule, or the head of the file, may set.
+struct Provisions {
+  std::optional<double> budget;
+  std::optional<Protect> protect;
+  std::optional<bool> govern;
+  std::optional<bool> allow_tighten;
+  std::optional<bool> allow_opt_out;
+
+  /// Takes from `other` whatever is not yet set.
+  void fill_from(const Provisions& other);
+};
+
+struct Rule {
+  std::size_t line = 0;
+  /// Each trait that has patterns must match one of them.
+  std::array<std::vector<std::string>, kTraitNames.size()> patterns;
+  Provisions provisions;
+
+  const std::vector<std::string>& patterns_of(Trait trait) const {
+    return patterns[static_cast<std::size_t>(trait)];
+  }
+};
+
+/// The facts that are worth looking up only if the policy turns on them.
+struct Needs {
+  bool slurm = false;
+  bool wish = false;
+
+  bool operator==(const Needs&) const = default;
+};
+
+struct Ruling {
+  Terms terms;
+  std::string ground;  ///< Why, in a few words: "rule at line 12".
+};
+
+struct Policy {
+  Provisions defaults;
+  std::vector<Rule> rules;  ///< For each setting, the first rule that matches and sets it wins.
+  Seconds retention{400 * 86400.0};
+
+  Terms default_terms() const;
+  Needs needs() const;
+
+  /// A process whose terms turn on something unknown gets the strictest budget and protection in the file,
+  /// and is left alone if any rule that might be its own says so.
+  Ruling judge(const Identity& process, const GpuInfo& gpu) const;
+};
+
+}  // namespace flyball

@@ -1,0 +1,247 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <random>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "policy/policy_file.h"
+#include "policy/tenancy.h"
+
+namespace flyball {
+namespace {
+
+const std::string kContainer(64, 'c');
+const std::string kPod = "0a1b2c3d-0000-1111-2222-333344445555";
+const std::string kPodSlice = "kubepods-burstable-pod0a1b2c3d_0000_1111_2222_333344445555.slice";
+
+Policy policy_of(std::string_view text) {
+  const auto policy = parse_policy(text, "p");
+  EXPECT_TRUE(policy) << policy.error().message;
+  return *policy;
+}
+
+Identity user(const std::string& name, const std::string& wish = "") {
+  return {1, 1000, "python", {"/user.slice/user-1000.slice/session-1.scope"}, name, "", "", "", "", wish};
+}
+
+TEST(Placement, KnowsEachRuntimeAndScheduler) {
+  const std::vector<std::array<std::string, 4>> cases = {
+      // The file; then the container, the pod and the Slurm job.
+      {"0::/user.slice/user-1000.slice/session-3.scope\n", "", "", ""},
+      {"0::/system.slice/docker-" + kContainer + ".scope\n", kContainer, "", ""},
+      {"5:cpu:/docker/" + kContainer + "\n0::/\n", kContainer, "", ""},
+      {"0::/user.slice/user@1000.service/user.slice/libpod-" + kContainer + ".scope/container\n", kContainer,
+       "", ""},
+      {"0::/kubepods.slice/kubepods-burstable.slice/" + kPodSlice + "/cri-containerd-" + kContainer +
+           ".scope\n",
+       kContainer, kPod, ""},
+      {"0::/../../" + kPodSlice + "/crio-" + kContainer + ".scope\n", kContainer, kPod, ""},
+      {"3:devices:/kubepods/besteffort/pod" + kPod + "/" + kContainer + "\n", kContainer, kPod, ""},
+      {"0::/system.slice/containerd.service/" + kPodSlice + ":cri-containerd:" + kContainer + "\n",
+       kContainer, kPod, ""},
+      {"0::/system.slice/slurmstepd.scope/job_42/step_0/user/task_3\n", "", "", "42"},
+      {"0::/system.slice/node1_slurmstepd.scope/sEKNKTV3WPV500/step_batch/user/task_0\n", "", "",
+       "sEKNKTV3WPV500"},
+      {"1:name=systemd:/system.slice/slurmd.service\n4:freezer:/slurm_n1/uid_1000/job_42/step_0\n0::/"
+       "system.slice/slurmd.service\n",
+       "", "", "42"},
+      // What a tenant can make for themselves counts for nothing.
+      {"0::/user.slice/user-1000.slice/user@1000.service/slurmstepd.scope/job_42\n", "", "", ""},
+      {"0::/user.slice/user-1000.slice/user@1000.service/" + kPodSlice + "\n", "", "", ""},
+      {"0::/system.slice/docker-" + kContainer + ".scope/slurm/uid_0/job_7\n", kContainer, "", ""},
+      {"0::/system.slice/slurmstepd.scope/job_42/step_0/user/job_7\n", "", "", "42"}};
+  for (const auto& [file, container, pod, job] : cases) {
+    const Placement place = parse_placement(file);
+    EXPECT_EQ(std::tie(place.container, place.pod_uid, place.slurm_job), std::tie(container, pod, job))
+        << file;
+  }
+}
+
+TEST(PolicyFile, ReadsABudgetHoweverItIsSaved) {
+  for (const char* text : {"budget = 5", "budget=\"5 %\"", "budget = '5%'\n", "budget = 5.0 # é",
+                           "\uFEFFbudget = \"5\"\r\n\r\n"})
+    EXPECT_DOUBLE_EQ(policy_of(text).default_terms().budget, 0.05) << text;
+  EXPECT_DOUBLE_EQ(policy_of("budget = 2.5").default_terms().budget, 0.025);
+  EXPECT_EQ(policy_of("").default_terms(), Terms{});
+}
+
+TEST(PolicyFile, NamesTheLineAndTheRemedy) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"\n\nbudgte = 5", "p:3:", "Did you mean 'budget'?"},
+      {"Budget = 5", "p:1:", "Did you mean 'budget'?"},
+      {"allow-opt-out = true", "p:1:", "Did you mean 'allow_opt_out'?"},
+      {"[[rules]]\nuser = 'a'", "p:1:", "Did you mean 'rule'?"},
+      {"[[rule]]\r\nbudget = 1\r\nnamspace = 'a'", "p:3:", "Did you mean 'namespace'?"},
+      {"[[rule]]\nslurm_partition = 'a'", "p:2:", "Did you mean 'partition'?"},
+      {"[rule]\nuser = 'a'", "p:1:", "[[rule]]"},
+      {"\nbudget = 5%", "p:2:", "in quotes"},
+      {"budget = “5%”", "p:1:", "straight quotes"},
+      {"budgét = 5", "p:1:", "in quotes"},
+      {"budget = 0.05", "p:1:", "Write 5% or 0.05%"},
+      {"budget = 80", "p:1:", "from 0% to 50%"},
+      {"budget = nan", "p:1:", "not a percentage"},
+      {"budget = 1\nbudget = 2", "p:2:", "once"},
+      {"govern = 'no'", "p:1:", "true or false"},
+      {"user = 'a'", "p:1:", "belongs in a rule"},
+      {"retention = 30", "p:1:", "with its unit"},
+      {"[[rule]]\nbudget = 1", "p:1:", "tests nothing"},
+      {"[[rule]]\nuser = 'a'", "p:1:", "sets nothing"},
+      {"[[rule]]\nuser = []\nbudget = 1", "p:2:", "list of names"},
+      {"[[rule]]\nuser = 'a, b'\nbudget = 1", "p:2:", "as a list"},
+      {"[[rule]]\ncontainer = 'web'\nbudget = 1", "p:2:", "an ID"},
+      {std::string("\xFF\xFE"
+                   "b\0u\0",
+                   6),
+       "p:1:", "UTF-8"},
+      {std::string(5000, '.'), "p:1:", "at most 256"}};
+  for (const auto& [text, place, remedy] : cases) {
+    const auto policy = parse_policy(text, "p");
+    ASSERT_FALSE(policy) << text;
+    EXPECT_TRUE(policy.error().message.starts_with(place)) << policy.error().message;
+    EXPECT_NE(policy.error().message.find(remedy), std::string::npos) << policy.error().message;
+  }
+}
+
+TEST(Policy, EachSettingComesFromTheFirstRuleThatMatchesAndSetsIt) {
+  const Policy policy = policy_of(R"(
+    [[rule]]
+    user = ["ml-*", 7]
+    budget = 10
+    [[rule]]
+    gpu = 1
+    budget = 2
+    protect = "throughput"
+    [[rule]]
+    cgroup = "/user.slice"
+    user = "web"
+    govern = false
+    [[rule]]
+    pod = "*"
+    budget = 20)");
+  EXPECT_EQ(policy.judge(user("ml-1"), {0}).terms, (Terms{0.1}));
+  EXPECT_EQ(policy.judge(user("ml-1"), {1}).terms, (Terms{0.1, Protect::kThroughput}));
+  EXPECT_EQ(policy.judge(user("other"), {1}).terms, (Terms{0.02, Protect::kThroughput}));
+  EXPECT_EQ(policy.judge(user("other"), {0}).terms, Terms{});
+  EXPECT_FALSE(policy.judge(user("web"), {0}).terms.governed);
+  EXPECT_EQ(policy.judge({}, {0}).terms, (Terms{0.02, Protect::kLatency, false}));
+  EXPECT_EQ(policy_of("[[rule]]\ngpu = 'gpu-12ab'\nbudget = 9").judge(user("a"), {0, "GPU-12AB-34"}).terms,
+            (Terms{0.09}));
+  EXPECT_EQ(policy_of("[[rule]]\ngpu = 1\nbudget = 9").judge(user("a"), {10, "GPU-1"}).terms, Terms{});
+  EXPECT_EQ(policy_of("budget = 7").judge({}, {0}).terms, (Terms{0.07}));
+}
+
+TEST(Policy, AJobGetsOnlyWhatItMayAskFor) {
+  const auto terms = [](const char* file, const char* wish) {
+    return policy_of(file).judge(user("a", wish), {}).terms;
+  };
+  EXPECT_EQ(terms("", "1%"), Terms{});
+  EXPECT_EQ(terms("allow_tighten = true", "1%"), (Terms{0.01}));
+  EXPECT_EQ(terms("allow_tighten = true", "20%"), Terms{});
+  EXPECT_EQ(terms("allow_tighten = true", "off"), Terms{});
+  EXPECT_EQ(terms("allow_tighten = true", "0"), Terms{});
+  EXPECT_EQ(terms("allow_opt_out = true", "1%"), Terms{});
+  EXPECT_FALSE(terms("allow_opt_out = true", " OFF").governed);
+}
+
+TEST(Policy, KnowingLessNeverLoosensTheTerms) {
+  std::mt19937 random(1);
+  const auto pick = [&](std::initializer_list<const char*> words) {
+    return std::string(words.begin()[random() % words.size()]);
+  };
+  for (int round = 0; round < 2000; ++round) {
+    std::string text = pick({"", "govern = false\n", "allow_opt_out = true\n", "protect = 'throughput'\n"});
+    for (int rule = 0; rule < 3; ++rule) {
+      text += "[[rule]]\n" + pick({"user = 'a'", "gpu = 0", "gpu = 1", "namespace = 'a'", "account = 'a'"}) +
+              '\n' +
+              pick({"budget = 1", "budget = 20", "govern = false", "govern = true", "protect = 'latency'",
+                    "allow_opt_out = true", "allow_opt_out = false", "allow_tighten = true"}) +
+              '\n';
+    }
+    const Policy policy = policy_of(text);
+    Identity process = user(pick({"a", "b"}), pick({"", "", "off", "0.5%"}));
+    process.pod_namespace = pick({"", "a", "b"});
+    process.account = pick({"", "a", "b"});
+    const Terms informed = policy.judge(process, {}).terms;
+    for (Fact* fact : {&process.user, &process.pod_namespace, &process.account}) {
+      if (random() % 2 == 0) fact->reset();
+    }
+    for (const Identity& vague : {process, process.wish->empty() ? Identity{} : process}) {
+      const Terms guessed = policy.judge(vague, {}).terms;
+      ASSERT_TRUE(!guessed.governed || strictest(guessed, informed) == guessed) << text;
+    }
+  }
+}
+
+class Host : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_TRUE(make_folders(root_ + "/pods/team_trainer-0_" + kPod)); }
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  void start(int pid, const std::string& cgroup, const std::string& environment = "", int parent = 0) {
+    const std::string folder = fmt::format("{}/{}", root_, pid);
+    ASSERT_TRUE(make_folders(folder) &&
+                write_file(folder + "/status", fmt::format("Name:\tx\nPPid:\t{}\nUid:\t0\t0\n", parent)) &&
+                write_file(folder + "/cgroup", "0::" + cgroup + "\n") &&
+                write_file(folder + "/environ", environment));
+  }
+
+  /// The terms of two GPUs with these processes, once every look-up has finished.
+  std::array<Terms, 2> terms(const char* policy, const std::vector<std::uint32_t>& first,
+                             const std::vector<std::uint32_t>& second) {
+    Tenancy tenancy({{0}, {1}}, policy_of(policy), {root_, root_ + "/pods"});
+    const auto pending = [&](std::size_t gpu) {
+      return std::ranges::any_of(tenancy.tenants(gpu), [](const Tenant& tenant) {
+        return std::ranges::any_of(tenant.processes, [](const auto& process) { return process->pending; });
+      });
+    };
+    do {
+      std::array<std::optional<Sample>, 2> tick = {Sample{.pids = first}, Sample{.pids = second}};
+      tenancy.label(tick);
+      pause_for(Seconds{0.001});
+    } while (pending(0) || pending(1));
+    return {tenancy.terms(0), tenancy.terms(1)};
+  }
+
+ private:
+  std::string root_ = fmt::format("{}/flyball-policy-{}", testing::TempDir(), getpid());
+};
+
+TEST_F(Host, TheStrictestTenantWinsOnASharedGpu) {
+  start(1, "/a");
+  start(2, "/b", std::string("A=1\0FLYBALL_BUDGET=2%\0", 22));
+  EXPECT_EQ(terms("allow_tighten = true", {1, 2}, {}).front(), (Terms{0.02}));
+  EXPECT_EQ(terms("allow_tighten = true", {1}, {2}), (std::array{Terms{}, Terms{0.02}}));
+}
+
+TEST_F(Host, AProcessThatHasWipedItsEnvironmentHasItsParentsWishOrIsLeftAlone) {
+  const std::string wiped(40, '\0');
+  start(1, "/a", "FLYBALL_BUDGET=2%");
+  start(2, "/a", wiped, 1);
+  start(3, "/b", wiped, 1);
+  const auto found = terms("allow_tighten = true\nallow_opt_out = true", {2}, {3});
+  EXPECT_EQ(found[0], (Terms{0.02}));
+  EXPECT_FALSE(found[1].governed);
+}
+
+TEST_F(Host, APodIsKnownByNameOrElseGetsTheStrictestBudget) {
+  start(1, "/kubepods/pod" + kPod + "/" + kContainer);
+  start(2, "/kubepods/pod" + std::string(32, 'a') + "/" + kContainer);
+  const char* policy =
+      "[[rule]]\nnamespace = 'team'\npod = 'trainer-*'\nbudget = 9\n[[rule]]\nuser = 'x'\nbudget = 1";
+  EXPECT_EQ(terms(policy, {1}, {2}), (std::array{Terms{0.09}, Terms{0.01}}));
+}
+
+TEST_F(Host, AScheduledJobHasItsStrictestTermsOnAllItsGpus) {
+  start(1, "/slurmstepd.scope/job_5/step_0/user/task_0");
+  start(2, "/slurmstepd.scope/job_5/step_0/user/task_1");
+  start(3, "/login");
+  start(4, "/login");
+  const char* policy = "[[rule]]\ngpu = 1\nbudget = 1";
+  EXPECT_EQ(terms(policy, {1}, {2}), (std::array{Terms{0.01}, Terms{0.01}}));
+  EXPECT_EQ(terms(policy, {3}, {4}), (std::array{Terms{}, Terms{0.01}}));
+  EXPECT_EQ(terms(policy, {3}, {3}), (std::array{Terms{0.01}, Terms{0.01}}));
+}
+
+}  // namespace
+}  // namespace flyball

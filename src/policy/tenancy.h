@@ -1,0 +1,55 @@
+// The jobs on each GPU of a host, and the terms that the policy gives them.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "policy/roster.h"
+
+namespace flyball {
+
+/// One job's processes on one GPU.
+struct Tenant {
+  std::uint64_t job = 0;
+  std::vector<std::shared_ptr<const Identity>> processes;  ///< By PID, and never none.
+  Ruling ruling;                                           ///< The strictest of theirs.
+
+  const Identity& first() const { return *processes.front(); }
+};
+
+class Tenancy {
+ public:
+  Tenancy(std::vector<GpuInfo> gpus, Policy policy, Places places);
+
+  void set_policy(Policy policy);
+  const Policy& policy() const { return policy_; }
+
+  /// Takes a tick's samples, and fills in their `tenants` and `job`.
+  void label(std::span<std::optional<Sample>> tick);
+
+  const std::vector<Tenant>& tenants(std::size_t gpu) const { return seats_[gpu].tenants; }
+
+  /// The strictest terms of the GPU's tenants.
+  Terms terms(std::size_t gpu) const { return seats_[gpu].terms; }
+
+ private:
+  struct Seat {
+    GpuInfo gpu;
+    std::vector<std::uint32_t> pids;
+    std::vector<Tenant> tenants;
+    Terms terms;
+    bool stale = true;
+  };
+
+  void regroup(Seat& seat, const std::vector<std::uint32_t>& pids);
+  void judge(Seat& seat) const;
+  void combine();
+
+  Policy policy_;
+  Needs needs_;
+  Roster roster_;
+  std::vector<Seat> seats_;
+};
+
+}  // namespace flyball

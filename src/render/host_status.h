@@ -1,0 +1,39 @@
+// A daemon's state at one moment, as text, as JSON and as Prometheus metrics.
+#pragma once
+
+#include "ledger/bookkeeper.h"
+#include "render/govern_view.h"
+
+namespace flyball {
+
+struct HostGpu {
+  GpuStatus status;
+  std::vector<JobView> jobs;
+  Joules energy;    ///< Since the daemon started. It never falls.
+  Joules baseline;  ///< What the same work would have used unlocked. It never falls.
+};
+
+struct HostStatus {
+  GovernMode mode = GovernMode::kWatch;
+  Terms defaults;
+  Seconds elapsed{};
+  Seconds steady{};  ///< The latest tick, on both clocks.
+  Seconds wall{};
+  bool paused = false;
+  bool whole = true;  ///< False when it has been cut down to one user's jobs.
+  std::string policy_file;
+  std::string policy_fault;  ///< Why the latest reload failed.
+  bool ledger_up = false;
+  std::string ledger_fault;
+  std::size_t ledger_dropped = 0;
+  std::vector<HostGpu> gpus;
+};
+
+/// `now` is on the steady clock.
+std::string host_status_text(const HostStatus& status, Seconds now);
+std::string host_status_json(const HostStatus& status, Seconds now);
+
+/// The number of series depends on the GPUs alone, and no label holds a tenant's text.
+std::string host_metrics(const HostStatus& status);
+
+}  // namespace flyball

@@ -1,0 +1,32 @@
+// The ledger's totals for people and for programs. Every figure is labelled as measured or as estimated.
+#pragma once
+
+#include <functional>
+
+#include "ledger/savings.h"
+
+namespace flyball {
+
+constexpr double kJoulesInKwh = 3.6e6;
+
+struct SavingsView {
+  Savings savings;
+  std::string host;
+  std::optional<double> price;  ///< Of a kilowatt-hour.
+
+  double cost(double joules) const { return joules / kJoulesInKwh * price.value_or(0); }
+};
+
+inline const char* grouping_id(Grouping by) {
+  return by == Grouping::kUser ? "user" : by == Grouping::kJob ? "job" : "gpu";
+}
+
+/// There may be a million rows, so these hand their text over in pieces.
+using Emit = std::function<Status(std::string_view)>;
+Status savings_csv(const SavingsView& view, const Emit& emit);
+Status savings_json(const SavingsView& view, const Emit& emit);
+
+std::string savings_text(const SavingsView& view);
+std::string savings_html(const SavingsView& view);
+
+}  // namespace flyball

@@ -1,0 +1,192 @@
+// The CPU engine. It works in steps that fit the cache, and reads a column only when a step turns out to need
+// it.
+#include <arrow/record_batch.h>
+#include <arrow/util/bit_run_reader.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include <algorithm>
+
+#include "scan/cpu/evaluator.h"
+#include "scan/cpu/values.h"
+#include "scan/lane.h"
+#include "scan/read/columns.h"
+#include "scan/read/load.h"
+#include "scan/read/picker.h"
+
+namespace flyball::scan {
+namespace {
+
+using std::int64_t;
+
+template <Reduction kReduction, class Read>
+Partial tally_all(const arrow::ArrayData& array, Read read) {
+  Partial partial{};
+  const auto tally_run = [&](int64_t first, int64_t count) {
+    Partial in_registers = partial;
+    for (int64_t row = first; row < first + count; ++row) tally(in_registers, kReduction, read(row));
+    partial = in_registers;
+  };
+  arrow::internal::VisitSetBitRunsVoid(array.GetValues<u8>(0, 0), array.offset, array.length, tally_run);
+  return partial;
+}
+
+template <class Read>
+[[gnu::flatten]] Partial tally_all(const arrow::ArrayData& array, Reduction reduction, Read read) {
+  if (reduction == Reduction::kSum) return tally_all<Reduction::kSum>(array, read);
+  return reduction == Reduction::kMin ? tally_all<Reduction::kMin>(array, read)
+                                      : tally_all<Reduction::kMax>(array, read);
+}
+
+Partial tally_array(const arrow::ArrayData& array, Kind kind, Reduction reduction) {
+  if (reduction == Reduction::kCount) return {.count = array.length - array.GetNullCount()};
+  if (kind == Kind::kText)
+    return tally_all(array, reduction, [&](int64_t row) { return text_at(array, row); });
+  const auto over = [&]<class Stored, class Tallied>(Stored /*unused*/, Tallied /*unused*/) {
+    const u8* values = array.GetValues<u8>(1, array.offset * sizeof(Stored));
+    return tally_all(array, reduction, [=](int64_t row) -> Tallied {
+      return load_unaligned<Stored>(values + row * sizeof(Stored));
+    });
+  };
+  if (kind == Kind::kF32) return over(0.0F, 0.0);
+  if (kind == Kind::kF64) return over(0.0, 0.0);
+  return kind == Kind::kI64 ? over(i64{}, i128{}) : over(i128{}, i128{});
+}
+
+/// Some rows of a piece, from the file to the survivors.
+class Step {
+ public:
+  Step(const Plan& plan, const Morsel& morsel, Picker& picker, const Piece& piece, int64_t first,
+       int64_t rows)
+      : plan_(plan),
+        morsel_(morsel),
+        picker_(picker),
+        piece_(piece),
+        first_(first),
+        rows_(rows),
+        loaded_(piece.columns.size()) {}
+
+  int64_t kept() const { return survivors_ ? survivors_->length : rows_; }
+
+  Status filter() {
+    if (plan_.program.predicate < 0) return {};
+    Evaluator evaluator(plan_.program, [this](int index) { return column(plan_.position_of(index)); }, rows_);
+    FLY_ASSIGN(const Vector* verdicts, evaluator.evaluate(plan_.program.predicate));
+    FLY_TRY(check_faults(*verdicts));
+    const arrow::ArrayData& mask = *verdicts->values;
+    const u8* truths = mask.buffers[1]->data();
+    const u8* valid = mask.buffers[0] ? mask.buffers[0]->data() : truths;
+    FLY_ASSIGN(const BufferPtr bits,
+               check(arrow::internal::BitmapAnd(arrow::default_memory_pool(), truths, mask.offset, valid,
+                                                mask.offset, rows_, 0)));
+    FLY_ASSIGN(survivors_, set_bits(bits->data(), 0, rows_));
+    if (kept() == rows_) survivors_.reset();
+    return {};
+  }
+
+  Result<ArrayPtr> survivors_of(int position) {
+    if (survivors_ && !loaded_[position]) return picker_.pick(piece_, position, first_, rows_, survivors_);
+    FLY_ASSIGN(const ArrayPtr all, column(position));
+    return survivors_ ? take_rows(all, survivors_) : all;
+  }
+
+  Status aggregate(std::vector<Total>& totals) {
+    const Program& program = plan_.program;
+    Evaluator evaluator(
+        program, [this](int index) { return survivors_of(plan_.position_of(index)); }, kept());
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+      const Aggregate& aggregate = program.aggregates[i];
+      if (aggregate.node < 0) continue;
+      FLY_ASSIGN(const Vector* values, evaluator.evaluate(aggregate.node));
+      FLY_TRY(check_faults(*values));
+      absorb(totals[i], program, aggregate,
+             tally_array(*values->values, program.nodes[aggregate.node].kind, aggregate.reduction));
+    }
+    return {};
+  }
+
+ private:
+  Result<ArrayPtr> column(int position) {
+    if (!loaded_[position]) {
+      FLY_ASSIGN(loaded_[position], load_column(*morsel_.file, piece_, position, first_, rows_));
+    }
+    return loaded_[position];
+  }
+
+  Status check_faults(const Vector& vector) const {
+    const auto fault = std::ranges::find_if(vector.faults, [](u16 code) { return code != 0; });
+    if (fault == vector.faults.end()) return {};
+    const int64_t index = fault - vector.faults.begin();
+    return fault_in_row(plan_, morsel_, piece_,
+                        first_ + (survivors_ ? survivors_->GetValues<int>(1)[index] : index), *fault);
+  }
+
+  const Plan& plan_;
+  const Morsel& morsel_;
+  Picker& picker_;
+  const Piece& piece_;
+  int64_t first_;
+  int64_t rows_;
+  std::vector<ArrayPtr> loaded_;
+  ArrayPtr survivors_;  ///< Null if all rows survive.
+};
+
+class CpuLane final : public Lane {
+ public:
+  explicit CpuLane(const Plan& plan) : plan_(plan) {
+    const std::vector<bool> live = plan.program.live_nodes();
+    const int64_t nodes = std::ranges::count(live, true);
+    const auto divisible = [&plan](int column) { return is_divisible(*plan.input->field(column)->type()); };
+    if (nodes > 0 && std::ranges::all_of(plan.demand.columns, divisible))
+      step_rows_ = std::clamp<int64_t>((1 << 20) / nodes, 1024, 1 << 16);
+  }
+
+  Result<Yield> run(const Morsel& morsel) override {
+    Yield yield{.totals = std::vector<Total>(plan_.program.aggregates.size())};
+    std::vector<std::vector<ArrayPtr>> parts(plan_.selected.size());
+    Picker picker(*morsel.file);
+    // A disk wants large reads more than the cache wants small steps.
+    const int64_t step_rows = morsel.file->is_direct()
+                                  ? std::max<int64_t>(step_rows_, 4 * std::min<int64_t>(step_rows_, 1 << 16))
+                                  : step_rows_;
+    for (const Piece& piece : morsel.pieces) {
+      for (int64_t first = 0, rows = 0; first < piece.rows; first += rows) {
+        rows = std::min(piece.rows - first, step_rows);
+        Step step(plan_, morsel, picker, piece, first, rows);
+        FLY_TRY(step.filter());
+        if (step.kept() == 0) continue;
+        yield.rows += step.kept();
+        FLY_TRY(step.aggregate(yield.totals));
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+          FLY_ASSIGN(parts[i].emplace_back(), step.survivors_of(plan_.selected[i]));
+        }
+      }
+    }
+    FLY_TRY(picker.finish());
+    if (plan_.aggregates() || yield.rows == 0) return yield;
+    std::vector<ArrayPtr> columns;
+    for (const std::vector<ArrayPtr>& column : parts) {
+      FLY_ASSIGN(columns.emplace_back(), concatenate(column));
+    }
+    yield.batch = arrow::RecordBatch::Make(plan_.output, yield.rows, std::move(columns));
+    return yield;
+  }
+
+ private:
+  const Plan& plan_;
+  int64_t step_rows_ = kHighest<i64>;
+};
+
+}  // namespace
+
+std::unique_ptr<Lane> make_cpu_lane(const Plan& plan) { return std::make_unique<CpuLane>(plan); }
+
+Error fault_in_row(const Plan& plan, const Morsel& morsel, const Piece& piece, int64_t row, int fault_code) {
+  const Node& node = *std::ranges::find(plan.program.nodes, fault_code, &Node::fault_code);
+  return error_at(
+      node.place,
+      fmt::format("{}: in row {} of {} {}, this {}", morsel.file->name(),
+                  piece.unit_row + piece.offset + row + 1, morsel.unit_name, piece.unit + 1, node.complaint),
+      Fault::kOther);
+}
+
+}  // namespace flyball::scan

@@ -1,0 +1,81 @@
+#include "scan/cpu/values.h"
+
+#include <arrow/compute/cast.h>
+#include <arrow/datum.h>
+#include <arrow/scalar.h>
+
+#include "scan/read/columns.h"
+
+namespace flyball::scan {
+
+TypePtr arrow_type(Kind kind) {
+  static const TypePtr types[] = {arrow::boolean(), arrow::int64(),   arrow::decimal128(kMostDigits, 0),
+                                  arrow::float32(), arrow::float64(), arrow::large_binary()};
+  return types[static_cast<int>(kind)];
+}
+
+Result<ArrayPtr> to_kind(const ArrayPtr& array, Kind kind) {
+  FLY_ASSIGN(ArrayPtr values, to_computed(array));
+  const Storage storage = storage_of(*values->type);
+  if (storage.shape == Storage::Shape::kSigned && storage.width >= 4) {
+    values->type =
+        storage.width == 4 ? arrow::int32() : arrow_type(storage.width == 8 ? Kind::kI64 : Kind::kI128);
+  }
+  if (values->type->Equals(arrow_type(kind))) return values;
+  FLY_ASSIGN(const arrow::Datum cast,
+             check(arrow::compute::Cast(values, arrow::compute::CastOptions::Unsafe(arrow_type(kind)))));
+  return cast.array();
+}
+
+Text text_at(const arrow::ArrayData& array, std::int64_t row) {
+  const auto* offsets = array.GetValues<std::int64_t>(1) + row;
+  return {array.GetValues<u8>(2, offsets[0]), offsets[1] - offsets[0]};
+}
+
+Value value_at(const arrow::ArrayData& array, Kind kind, std::int64_t row) {
+  const auto* bytes = array.GetValues<u8>(1, 0);
+  switch (kind) {
+    case Kind::kBool:
+      return Value::of(arrow::bit_util::GetBit(bytes, array.offset + row) ? 1 : 0);
+    case Kind::kI64:
+      return Value::of(array.GetValues<std::int64_t>(1)[row]);
+    case Kind::kI128:
+      return Value::of(load_unaligned<i128>(bytes + (array.offset + row) * sizeof(i128)));
+    case Kind::kText: {
+      const Text text = text_at(array, row);
+      return {.text = std::string(text.bytes, text.bytes + text.size)};
+    }
+    default:
+      return {.real = kind == Kind::kF32 ? array.GetValues<float>(1)[row] : array.GetValues<double>(1)[row]};
+  }
+}
+
+std::shared_ptr<arrow::Scalar> to_scalar(const Value& value, Kind kind) {
+  if (value.null) return arrow::MakeNullScalar(arrow_type(kind));
+  switch (kind) {
+    case Kind::kBool:
+      return arrow::MakeScalar(value.whole != 0);
+    case Kind::kI64:
+      return arrow::MakeScalar(static_cast<std::int64_t>(value.whole));
+    case Kind::kI128:
+      return std::make_shared<arrow::Decimal128Scalar>(arrow::Decimal128(Packed(value, kind).bytes),
+                                                       arrow_type(kind));
+    case Kind::kF32:
+      return arrow::MakeScalar(static_cast<float>(value.real));
+    case Kind::kF64:
+      return arrow::MakeScalar(value.real);
+    default:
+      return std::make_shared<arrow::LargeBinaryScalar>(value.text);
+  }
+}
+
+Result<ArrayPtr> presence(const ArrayPtr& array) {
+  FLY_ASSIGN(const BufferPtr bits, check(arrow::AllocateEmptyBitmap(array->length)));
+  const ArrayPtr stored = retyped(array, stored_type(*array->type).GetSharedPtr());
+  const arrow::ArraySpan span(*stored);
+  for (std::int64_t row = 0; row < array->length; ++row)
+    arrow::bit_util::SetBitTo(bits->mutable_data(), row, span.IsValid(row));
+  return arrow::ArrayData::Make(arrow::boolean(), array->length, {bits, bits});
+}
+
+}  // namespace flyball::scan

@@ -1,0 +1,121 @@
+#include "scan/expr/builder.h"
+
+#include <algorithm>
+
+namespace flyball::scan {
+
+std::vector<bool> Program::live_nodes() const {
+  std::vector<bool> live(nodes.size());
+  if (predicate >= 0) live[predicate] = true;
+  for (const Aggregate& aggregate : aggregates) {
+    if (aggregate.node >= 0) live[aggregate.node] = true;
+  }
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    for (const int input : nodes[i].inputs) live[input] = live[input] || live[i];
+  }
+  return live;
+}
+
+// Node 0 is the null that stands for everything after an error.
+Builder::Builder(const Catalog& known) : catalog(known) { null(); }
+
+Term Builder::add(Node node, const Type& type) {
+  for (const int input : node.inputs) {
+    node.may_fault = node.may_fault || program.nodes[input].may_fault;
+    node.depth = std::max(node.depth, program.nodes[input].depth + 1);
+  }
+  if (node.op != Op::kConstant && (++operations_ > kMostNodes || node.depth > kMostNodeDepth) && !error) {
+    refuse("the expression is too large: the limits are {} operations, {} deep. For a long list, use IN.",
+           kMostNodes, kMostNodeDepth);
+  }
+  if (error) return {0};
+  if (node.op == Op::kCall) node.fault_code = static_cast<u16>(operations_);
+  program.nodes.push_back(std::move(node));
+  return {static_cast<int>(program.nodes.size()) - 1, type};
+}
+
+Term Builder::constant(const Type& type, Value value) {
+  return add({.kind = type.kind(), .constant = std::move(value)}, type);
+}
+
+Term Builder::constant(const Literal& literal) {
+  Term term = constant(literal.type, literal.value);
+  term.months = literal.months;
+  return term;
+}
+
+Term Builder::whole(i128 value, Kind kind) {
+  return constant(Type::integer(kind == Kind::kI64 ? 64 : 128), Value::of(value));
+}
+
+Term Builder::column(int index) {
+  if (const auto known = columns_.find(index); known != columns_.end()) return known->second;
+  const ColumnType& column = catalog.columns[index];
+  const Type type = column.type.value_or(Type{Family::kBool});
+  if (type.is(Family::kNull)) return null();
+  Term term = add({.op = Op::kColumn, .kind = column.stored, .column = index}, type);
+  if (column.stored != type.kind()) term = call("convert<i128, i64>", type, {term});
+  if (column.divisor > 1)
+    term = call_for("divide_rounding", type, {term, whole(column.divisor), whole(kTowardZero)});
+  return columns_[index] = term;
+}
+
+std::optional<Value> Builder::value_of(const Term& term) const {
+  const Node& node = program.nodes[term.node];
+  return node.op == Op::kConstant ? std::optional(node.constant) : std::nullopt;
+}
+
+Term Builder::call(std::string_view function, const Type& type, std::initializer_list<Term> arguments,
+                   std::string complaint) {
+  if (error) return {0};
+  Node node{.op = Op::kCall, .function = &function_named(function), .place = place};
+  node.kind = node.function->result;
+  node.may_fault = node.function->can_fail && !complaint.empty();
+  std::vector<Argument> constants;
+  for (const Term& argument : arguments) {
+    const Node& input = program.nodes[argument.node];
+    if (input.op == Op::kConstant && input.constant.null) return null(type);
+    if (input.op == Op::kConstant) constants.push_back({&input.constant, input.kind});
+    node.inputs.push_back(argument.node);
+  }
+  if (constants.size() == arguments.size()) {
+    const Checked<Value> result = call_once(*node.function, constants);
+    if (result.trouble == Trouble::kFault) return refuse("this {}", complaint);
+    return constant(type, result.value);
+  }
+  node.complaint = std::move(complaint);
+  return add(std::move(node), type);
+}
+
+Term Builder::call_for(std::string_view function, const Type& type, std::initializer_list<Term> arguments,
+                       std::string complaint) {
+  const std::string name = fmt::format("{}<{}>", function, spelling(arguments.begin()->type.kind()));
+  return call(name, type, arguments, std::move(complaint));
+}
+
+Term Builder::logic(Op op, std::initializer_list<Term> operands) {
+  if (const std::optional<Value> value = value_of(*operands.begin()); value && operands.size() == 1) {
+    if (op == Op::kNot) return value->null ? null({Family::kBool}) : boolean(value->whole == 0);
+    return boolean(op == Op::kIsNull ? value->null : !value->null && value->whole != 0);
+  }
+  Node node{.op = op};
+  for (const Term& operand : operands) node.inputs.push_back(operand.node);
+  return add(std::move(node), {Family::kBool});
+}
+
+Term Builder::all_or_any(Op op, std::span<const Term> terms) {
+  if (terms.size() == 1) return terms[0];
+  return logic(
+      op, {all_or_any(op, terms.first(terms.size() / 2)), all_or_any(op, terms.subspan(terms.size() / 2))});
+}
+
+Term Builder::choose(const Term& condition, const Term& if_true, const Term& otherwise) {
+  const Term holds = logic(Op::kIsTrue, {condition});
+  const Type& type = if_true.type;
+  if (const std::optional<Value> value = value_of(holds))
+    return {(value->whole != 0 ? if_true : otherwise).node, type};
+  return add({.op = Op::kIf, .kind = type.kind(), .inputs = {holds.node, if_true.node, otherwise.node}},
+             type);
+}
+
+}  // namespace flyball::scan

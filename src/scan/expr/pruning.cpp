@@ -1,0 +1,129 @@
+#include "scan/expr/pruning.h"
+
+#include <algorithm>
+
+namespace flyball::scan {
+namespace {
+
+bool can_be(const Bounds& bounds, bool truth) {
+  const std::optional<Value>& end = truth ? bounds.greatest : bounds.least;
+  return bounds.may_have_value && (!end || (end->whole != 0) == truth);
+}
+
+Bounds truths(bool can_be_true, bool can_be_false, bool may_be_null) {
+  return {Value::of(can_be_false ? 0 : 1), Value::of(can_be_true ? 1 : 0), may_be_null,
+          can_be_true || can_be_false};
+}
+
+class Estimate {
+ public:
+  Estimate(const Program& program, const std::function<Bounds(int)>& bounds_of) : nodes_(program.nodes) {
+    const std::vector<bool> live = program.live_nodes();
+    for (int i = 0; i <= program.predicate; ++i) {
+      const Node& node = nodes_[i];
+      known_.push_back(!live[i] ? Bounds{} : node.op == Op::kColumn ? bounds_of(node.column) : of(node));
+    }
+  }
+
+  const Bounds& last() const { return known_.back(); }
+
+ private:
+  Bounds of(const Node& node) const {
+    if (node.op == Op::kConstant)
+      return {node.constant, node.constant, node.constant.null, !node.constant.null};
+    const Bounds& a = known_[node.inputs.front()];
+    const Bounds& b = known_[node.inputs.back()];
+    const bool nulls = a.may_be_null || b.may_be_null;
+    switch (node.op) {
+      case Op::kCall:
+        return of_call(node, a, b);
+      case Op::kAnd:
+        return truths(can_be(a, true) && can_be(b, true), can_be(a, false) || can_be(b, false), nulls);
+      case Op::kOr:
+        return truths(can_be(a, true) || can_be(b, true), can_be(a, false) && can_be(b, false), nulls);
+      case Op::kNot:
+        return truths(can_be(a, false), can_be(a, true), nulls);
+      case Op::kIsNull:
+        return truths(nulls, a.may_have_value, false);
+      case Op::kIsTrue:
+        return truths(can_be(a, true), can_be(a, false) || nulls, false);
+      default:
+        return {};
+    }
+  }
+
+  Bounds of_call(const Node& node, const Bounds& a, const Bounds& b) const {
+    const Function& function = *node.function;
+    Bounds result{.may_be_null = function.can_fail};
+    for (const int input : node.inputs) {
+      if (!known_[input].may_have_value) return {.may_have_value = false};
+      result.may_be_null = result.may_be_null || known_[input].may_be_null;
+    }
+    if (function.rising) {
+      result.least = at(node, a.least);
+      result.greatest = at(node, a.greatest);
+      return result;
+    }
+    const Kind kind = nodes_[node.inputs[0]].kind;
+    // Whether x < y is as `wanted` for certain.
+    const auto is_less = [kind](const std::optional<Value>& x, const std::optional<Value>& y, bool wanted) {
+      if (!x || !y) return false;
+      const Argument arguments[] = {{&*x, kind}, {&*y, kind}};
+      const Function& test = function_named(fmt::format("less<{}>", spelling(kind)));
+      return (call_once(test, arguments).value.whole != 0) == wanted;
+    };
+    if (function.name.starts_with("less<")) {
+      return truths(!is_less(a.least, b.greatest, false), !is_less(a.greatest, b.least, true),
+                    result.may_be_null);
+    }
+    const auto can_equal = [&](const std::optional<Value>& least, const std::optional<Value>& greatest) {
+      return !is_less(a.greatest, least, true) && !is_less(greatest, a.least, true);
+    };
+    if (function.name.starts_with("equal<")) {
+      const bool same = is_less(a.least, b.greatest, false) && is_less(b.least, a.greatest, false);
+      return truths(can_equal(b.least, b.greatest), !same, result.may_be_null);
+    }
+    if (function.name.starts_with("member<")) {
+      const Text set = b.least->view();
+      bool any = false;
+      for (i64 i = 0; i < load_unaligned<i64>(set.bytes) && !any; ++i) {
+        const std::optional<Value> member = member_of(set, i, kind);
+        any = can_equal(member, member);
+      }
+      return truths(any, true, result.may_be_null);
+    }
+    return result;
+  }
+
+  static Value member_of(Text set, i64 index, Kind kind) {
+    if (kind == Kind::kI64) return Value::of(member_at<i64>(set, index));
+    if (kind == Kind::kI128) return Value::of(member_at<i128>(set, index));
+    if (kind != Kind::kText)
+      return {.real = kind == Kind::kF32 ? member_at<float>(set, index) : member_at<double>(set, index)};
+    const Text text = member_at<Text>(set, index);
+    return {.text = std::string(reinterpret_cast<const char*>(text.bytes), text.size)};
+  }
+
+  /// A rising function at one end of its first argument. Its other arguments are constants.
+  std::optional<Value> at(const Node& node, const std::optional<Value>& end) const {
+    if (!end) return std::nullopt;
+    std::vector<Argument> arguments(node.inputs.size());
+    std::ranges::transform(node.inputs, arguments.begin(), [this](int input) {
+      return Argument{&nodes_[input].constant, nodes_[input].kind};
+    });
+    arguments[0].value = &*end;
+    const Checked<Value> result = call_once(*node.function, arguments);
+    return result.trouble == Trouble::kNone ? std::optional(result.value) : std::nullopt;
+  }
+
+  const std::vector<Node>& nodes_;
+  std::vector<Bounds> known_;
+};
+
+}  // namespace
+
+bool may_match(const Program& program, const std::function<Bounds(int)>& bounds_of) {
+  return program.predicate < 0 || can_be(Estimate(program, bounds_of).last(), true);
+}
+
+}  // namespace flyball::scan

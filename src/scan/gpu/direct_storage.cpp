@@ -1,0 +1,116 @@
+#include "scan/gpu/direct_storage.h"
+
+#include <arrow/buffer.h>
+
+#include "base/files.h"
+#include "nvidia/cufile_api.h"
+
+namespace flyball::scan {
+namespace {
+
+std::atomic<bool> started = false;
+
+Result<cufile::Api> start() {
+  FLY_ASSIGN(const cufile::Api api, cufile::load());
+  // It would otherwise leave a cufile.log in the working folder.
+  if (api.set_text != nullptr && std::getenv("CUFILE_LOGFILE_PATH") == nullptr &&
+      std::getenv("CUFILE_ENV_PATH_JSON") == nullptr) {
+    api.set_text(cufile::kLogFileParameter, "/dev/null");
+  }
+  if (const int code = api.open().code; code != cufile::kSuccess && code != cufile::kAlreadyOpen) {
+    return fail("cuFile's driver does not open (error {})", code);
+  }
+  if (api.set_stats_level != nullptr && api.start_stats != nullptr) {
+    api.set_stats_level(cufile::kStatsForEachGpu);
+    api.start_stats();
+  }
+  started = true;
+  return api;
+}
+
+const Result<cufile::Api>& library() {
+  static const auto& api = *new Result<cufile::Api>(start());
+  return api;
+}
+
+/// Opening cuFile's driver is slow, so it is left alone where there is no way for DMA to work.
+bool could_do_dma(const DataFile& file) {
+  return file.on_nvme() || file_exists("/proc/driver/nvidia-fs") ||
+         std::getenv("CUFILE_ENV_PATH_JSON") != nullptr;
+}
+
+/// Whether the test read went by DMA.
+Result<bool> register_and_test(Device& device, DataFile& file) {
+  const Device::Scope scope(device);
+  FLY_TRY(scope.status);
+  FLY_TRY(library());
+  cufile::Descriptor descriptor;
+  descriptor.fd = file.direct_fd();
+  cufile::Handle handle = nullptr;
+  if (const int code = library()->register_file(&handle, &descriptor).code; code != cufile::kSuccess) {
+    return fail("cuFile does not accept the file (error {})", code);
+  }
+  file.cufile = std::shared_ptr<void>(handle, library()->deregister_file);
+  FLY_ASSIGN(const BufferPtr block, device.allocate(kBlock));
+  const CuFileReads before = cufile_reads();
+  if (!read_by_cufile(file, 0, kBlock, *registered_with_cufile(block), 0))
+    return fail("a test read through cuFile failed");
+  return cufile_reads().only_dma_since(before);
+}
+
+}  // namespace
+
+CuFileReads cufile_reads() {
+  // With room to spare, should a later cuFile's record be longer.
+  std::vector<cufile::Stats> stats(4);
+  CuFileReads reads;
+  if (!started || library()->stats == nullptr || library()->stats(stats.data()).code != cufile::kSuccess)
+    return reads;
+  for (const cufile::GpuStats& gpu : stats[0].gpus) {
+    reads.by_dma += gpu.p2p_reads + gpu.nvfs_reads;
+    reads.ordinary += gpu.posix_reads;
+  }
+  return reads;
+}
+
+Route try_cufile(Device& device, DataFile& file, bool forced) {
+  if (!forced && !could_do_dma(file))
+    return {Io::kDirect, "GPUDirect Storage needs an NVMe disk or the nvidia-fs module"};
+  const Result<bool> dma = register_and_test(device, file);
+  if (dma && *dma) return {Io::kCuFile, "cuFile's counters show DMA for a test read", true};
+  if (dma && forced) return {Io::kCuFile, "it was asked for, though cuFile's counters show no DMA"};
+  file.cufile.reset();
+  if (!dma) return {Io::kDirect, dma.error().message};
+  return {Io::kDirect, library()->stats != nullptr
+                           ? "cuFile's counters show that it falls back to ordinary reads"
+                           : "this cuFile is too old to show whether it uses DMA"};
+}
+
+Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, const arrow::Buffer& into,
+                      std::int64_t at) {
+  const std::int64_t present = std::min(size, file.size() - offset);
+  for (std::int64_t done = 0; done < present;) {
+    const ssize_t got = library()->read(file.cufile.get(), reinterpret_cast<void*>(into.address()),
+                                        size - done, offset + done, at + done);
+    if (got <= 0) {
+      const std::string cause = got == -1 ? errno_text() : fmt::format("error {}", -got);
+      FLY_TRY(file.check_unchanged());
+      return fail("cannot read {} through cuFile: {}. Try --io direct.", file.name(), cause);
+    }
+    done += got;
+  }
+  file.traffic->cufile_bytes += present;
+  return {};
+}
+
+BufferPtr registered_with_cufile(BufferPtr buffer) {
+  const auto* address = reinterpret_cast<const void*>(buffer->address());
+  if (library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess) return buffer;
+  arrow::Buffer* same = buffer.get();
+  return {same, [buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
+            library()->deregister_buffer(address);
+            buffer.reset();
+          }};
+}
+
+}  // namespace flyball::scan

@@ -1,0 +1,90 @@
+// One lane's road to the GPU: a stream, and a ring of pinned chunks. While one chunk crosses the bus, the
+// thread fills the next from the file.
+#pragma once
+
+#include <span>
+
+#include "scan/gpu/device.h"
+#include "scan/read/data_file.h"
+
+namespace flyball::scan {
+
+/// Where each stretch of bytes will lie in one piece of GPU memory. Those from the file are widened to whole
+/// blocks and joined where they touch, so that all three ways of reading can use the same layout.
+class Layout {
+ public:
+  struct Extent {
+    const std::uint8_t* memory;  ///< Null if it is in the file.
+    std::int64_t file_offset;
+    std::int64_t size;
+    std::int64_t at;
+  };
+
+  /// Returns its place. An address in the file's map is read from the file; other memory must last until it
+  /// is sent.
+  std::int64_t add(const DataFile& file, const void* address, std::int64_t bytes);
+
+  /// Room for the GPU to write in.
+  std::int64_t reserve(std::int64_t bytes);
+
+  std::vector<Extent> extents;
+  std::int64_t size = 0;
+};
+
+/// GPU memory that is kept from one morsel to the next.
+class Arena {
+ public:
+  /// What it held may be lost.
+  Status make_room(Device& device, std::int64_t size, bool for_cufile = false);
+
+  template <class T>
+  T* at(std::int64_t place) const {
+    return reinterpret_cast<T*>(base_ + place);
+  }
+
+  BufferPtr buffer;
+
+ private:
+  cuda::Address base_ = 0;
+  bool registered_ = false;
+};
+
+/// Everything here needs the device's Scope.
+class Feed {
+ public:
+  Feed(Device& device, std::int64_t chunk_bytes) : device_(device), chunk_bytes_(chunk_bytes) {}
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
+  ~Feed();
+
+  Status open();
+
+  /// The last copies may still be under way when it returns. Later work on the stream comes after them.
+  Status send(const Layout& layout, DataFile& file, const Arena& arena);
+
+  /// These two wait, without spinning, for all earlier work on the stream.
+  Status receive(const void* from, std::int64_t size, void* into);
+  Status finish();
+
+  cuda::Stream stream = nullptr;
+
+ private:
+  struct Chunk {
+    std::uint8_t* bytes = nullptr;
+    cuda::Event done = nullptr;
+    bool busy = false;
+  };
+
+  Result<Chunk*> next_chunk();
+  Status mark(Chunk& chunk);
+  Status wait_for(Chunk& chunk);
+
+  Device& device_;
+  std::int64_t chunk_bytes_;
+  std::vector<Chunk> chunks_;
+  std::size_t turn_ = 0;
+  std::span<std::uint8_t> mapping_;
+  bool pinned_ = false;
+};
+
+}  // namespace flyball::scan

@@ -1,0 +1,37 @@
+// The GPU engine: a plan's kernels, loaded on a device, and the lanes that run them.
+#pragma once
+
+#include "scan/gpu/device.h"
+#include "scan/gpu/recipe.h"
+#include "scan/lane.h"
+
+namespace flyball::scan {
+
+class GpuEngine {
+ public:
+  /// The kernels compile while the context starts.
+  static Result<std::unique_ptr<GpuEngine>> start(const Plan& plan, Device& device);
+
+  GpuEngine(const Plan& planned, Device& chosen)
+      : plan(planned), device(chosen), recipe(make_recipe(planned)) {}
+  GpuEngine(const GpuEngine&) = delete;
+  GpuEngine& operator=(const GpuEngine&) = delete;
+  ~GpuEngine();
+
+  /// With `keep_on_gpu`, the columns that the GPU compacts stay in its memory.
+  Result<std::unique_ptr<Lane>> make_lane(bool keep_on_gpu) const;
+
+  const Plan& plan;
+  Device& device;
+  const Recipe recipe;
+  bool from_cache = false;
+  cuda::Kernel filter = nullptr;
+  cuda::Kernel check = nullptr;
+  cuda::Kernel totals = nullptr;
+  cuda::Kernel gather = nullptr;
+
+ private:
+  cuda::Module module_ = nullptr;
+};
+
+}  // namespace flyball::scan

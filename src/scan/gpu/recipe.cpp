@@ -1,0 +1,193 @@
+#include "scan/gpu/recipe.h"
+
+#include <arrow/type.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "kernel_sources.h"
+#include "scan/totals.h"
+
+namespace flyball::scan {
+namespace {
+
+using Shape = Storage::Shape;
+
+std::string stored_as(const Storage& storage) {
+  if (storage.shape == Shape::kReal) return storage.width == 4 ? "float" : "double";
+  if (storage.width == 16) return "i128";
+  const char* size = storage.width == 1   ? "char"
+                     : storage.width == 2 ? "short"
+                     : storage.width == 4 ? "int"
+                                          : "long long";
+  return fmt::format("{} {}", storage.shape == Shape::kSigned ? "signed" : "unsigned", size);
+}
+
+const char* spelled(Reduction reduction) {
+  constexpr const char* kNames[] = {"Reduction::kCount", "Reduction::kSum", "Reduction::kMin",
+                                    "Reduction::kMax"};
+  return kNames[static_cast<int>(reduction)];
+}
+
+class Generator {
+ public:
+  explicit Generator(const Plan& plan) : plan_(plan), program_(plan.program), names_(program_.nodes.size()) {}
+
+  Recipe finish() && {
+    if (program_.predicate >= 0) {
+      const std::string keep = cell(program_.predicate);
+      line("fault = {}.fault;", keep);
+      line("if (!{0}.valid || !{0}.value) return false;", keep);
+    }
+    std::string merges;
+    for (std::size_t i = 0; i < program_.aggregates.size(); ++i) {
+      const Aggregate& aggregate = program_.aggregates[i];
+      if (aggregate.node < 0) continue;
+      const std::string value = cell(aggregate.node);
+      const char* kind = spelling(tally_kind(program_, aggregate));
+      const char* reduction = spelled(aggregate.reduction);
+      line("fault = first_of(fault, {}.fault);", value);
+      line("if ({}.valid) tally<{}>(partials[{}], {}, {});", value, kind, i, reduction,
+           aggregate.reduction == Reduction::kCount ? "0" : value + ".value");
+      merges += fmt::format("  if (aggregate == {}) merge<{}>(into, {}, other);\n", i, kind, reduction);
+    }
+    recipe_.computed_inputs = static_cast<int>(recipe_.inputs.size());
+    for (const int position : plan_.selected) {
+      const bool on_gpu = storage_of(*type_at(position)).shape != Shape::kOther;
+      recipe_.outputs.push_back(on_gpu ? input(position, Input::Form::kAsStored, *type_at(position)) : -1);
+    }
+    pack_constants();
+    recipe_.source = fmt::format(
+        "{}\nnamespace flyball::scan {{\n"
+        "constexpr int kAggregates = {};\n"
+        "inline bool visit(const Job& job, const Column* columns, i64 row, Partial* partials, int& fault) "
+        "{{\n"
+        "{}  return true;\n}}\n"
+        "__noinline__ void combine(int aggregate, Partial& into, const Partial& other) {{\n{}}}\n}}\n{}",
+        kSourceBefore, program_.aggregates.size(), body_, merges, kSourceAfter);
+    return std::move(recipe_);
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    body_ += "  " + fmt::format(format, std::forward<Args>(args)...) + '\n';
+  }
+
+  const TypePtr& type_at(int position) const {
+    return plan_.input->field(plan_.demand.columns[position])->type();
+  }
+
+  int input(int position, Input::Form form, const arrow::DataType& type) {
+    std::vector<Input>& inputs = recipe_.inputs;
+    const auto known = std::ranges::find_if(
+        inputs, [&](const Input& it) { return it.position == position && it.form == form; });
+    const auto index = static_cast<int>(known - inputs.begin());
+    if (known != inputs.end()) return index;
+    const Storage storage = storage_of(type);
+    inputs.push_back({position, form, storage});
+    if (storage.shape == Shape::kText || dictionary_type(type)) {
+      recipe_.checks.push_back(
+          {index, storage.width, storage.shape == Shape::kText, storage.shape == Shape::kSigned});
+      inputs.back().counter = static_cast<int>(recipe_.checks.size());
+    }
+    return index;
+  }
+
+  std::string read(const Node& node) {
+    const int position = plan_.position_of(node.column);
+    const TypePtr& type = type_at(position);
+    const TypePtr entries = dictionary_type(*type);
+    TypePtr values = entries ? entries : type;
+    Input::Form form = Input::Form::kAsStored;
+    if (!column_type(*plan_.input->field(node.column)).type) {
+      form = Input::Form::kPresence;
+      values = arrow::boolean();
+    } else if (const TypePtr computed = computed_as(*values)) {
+      if (!entries) form = Input::Form::kComputed;
+      values = computed;
+    }
+    const int index = input(position, form, form == Input::Form::kAsStored ? *type : *values);
+    std::string slot = fmt::format("slot_of(columns[{}], row)", index);
+    if (entries && form == Input::Form::kAsStored) {
+      recipe_.inputs[index].reads_dictionary = true;
+      slot = fmt::format("entry_of<{}>(job.dictionaries[{}], {})", stored_as(storage_of(*type)), index, slot);
+    }
+    const Storage storage = storage_of(*values);
+    if (storage.shape == Shape::kBits) return fmt::format("read_bit({})", slot);
+    if (node.kind == Kind::kText) {
+      return fmt::format("read_{}({}, {})", storage.shape == Shape::kText ? "text" : "bytes", slot,
+                         storage.width);
+    }
+    return fmt::format("read_number<{}, {}>({})", stored_as(storage), spelling(node.kind), slot);
+  }
+
+  std::string formula(const Node& node, const std::vector<std::string>& inputs) {
+    const std::string all = fmt::format("{}", fmt::join(inputs, ", "));
+    switch (node.op) {
+      case Op::kColumn:
+        return read(node);
+      case Op::kConstant:
+        if (node.constant.null) return "{}";
+        constants_.push_back(&node);
+        return fmt::format("constant<{}>(job, {})", spelling(node.kind), constants_.size() - 1);
+      case Op::kCall:
+        return fmt::format("{{{{}}, {}.valid, first_of({}.fault)}}", fmt::join(inputs, ".valid && "),
+                           fmt::join(inputs, ".fault, "));
+      case Op::kAnd:
+      case Op::kOr:
+        return fmt::format("decided_by({}, {})", node.op == Op::kOr, all);
+      default:
+        return fmt::format("{}({})",
+                           node.op == Op::kNot      ? "inverse"
+                           : node.op == Op::kIsNull ? "is_null"
+                           : node.op == Op::kIsTrue ? "is_true"
+                                                    : "choose",
+                           all);
+    }
+  }
+
+  /// Writes the code for a node, once, and returns its variable.
+  std::string cell(int index) {
+    if (!names_[index].empty()) return names_[index];
+    const Node& node = program_.nodes[index];
+    std::vector<std::string> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), [this](int input) { return cell(input); });
+    const std::string& name = names_[index] = fmt::format("c{}", cells_++);
+    line("Cell<{}> {} = {};", spelling(node.kind), name, formula(node, inputs));
+    if (node.op == Op::kCall) {
+      line("if ({0}.valid) settle({0}, {1}({2}.value), {3});", name, node.function->name,
+           fmt::join(inputs, ".value, "), node.fault_code);
+    }
+    return name;
+  }
+
+  void pack_constants() {
+    std::string text;
+    for (const Node* node : constants_) {
+      Value value = node->constant;
+      if (node->kind == Kind::kText) {
+        value.whole =
+            static_cast<i128>(value.text.size()) << 64 | (sizeof(Packed) * constants_.size() + text.size());
+        text += value.text;
+      }
+      const Packed packed(value, node->kind == Kind::kText ? Kind::kI128 : node->kind);
+      recipe_.constants.append(reinterpret_cast<const char*>(packed.bytes), sizeof packed);
+    }
+    recipe_.constants += text;
+  }
+
+  const Plan& plan_;
+  const Program& program_;
+  Recipe recipe_;
+  std::string body_;
+  std::vector<std::string> names_;
+  std::vector<const Node*> constants_;
+  int cells_ = 0;
+};
+
+}  // namespace
+
+Recipe make_recipe(const Plan& plan) { return Generator(plan).finish(); }
+
+}  // namespace flyball::scan

@@ -1,0 +1,38 @@
+// A plan as the GPU sees it: which columns go there, and the source of its kernels.
+#pragma once
+
+#include "scan/gpu/job.h"
+#include "scan/plan.h"
+#include "scan/read/columns.h"
+
+namespace flyball::scan {
+
+struct Input {
+  enum class Form {
+    kAsStored,
+    kComputed,  ///< The host converts it first; see computed_as.
+    kPresence,  ///< The host sends only whether each row is null.
+  };
+
+  int position = 0;  ///< In the demand's columns.
+  Form form = Form::kAsStored;
+  Storage storage;
+  bool reads_dictionary = false;
+  int counter = 0;  ///< If it is checked.
+};
+
+struct Recipe {
+  std::vector<Input> inputs;
+  int computed_inputs = 0;  ///< The program reads the first so many. The rest are only output.
+  std::vector<Audit> checks;
+  /// For each output column, its input. -1 for a layout that the host compacts, by the GPU's mask.
+  std::vector<int> outputs;
+  /// Values are data, so queries that differ only in them share their kernels, and no user's text is
+  /// compiled.
+  std::string constants;
+  std::string source;
+};
+
+Recipe make_recipe(const Plan& plan);
+
+}  // namespace flyball::scan

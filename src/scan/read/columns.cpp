@@ -1,0 +1,226 @@
+#include "scan/read/columns.h"
+
+#include <arrow/array.h>
+#include <arrow/array/builder_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+#include <arrow/util/bit_run_reader.h>
+
+#include <algorithm>
+
+namespace flyball::scan {
+namespace {
+
+using Id = arrow::Type;
+using Shape = Storage::Shape;
+
+template <class T>
+const T& as(const arrow::DataType& type) {
+  return static_cast<const T&>(type);
+}
+
+int digits_of(arrow::TimeUnit::type unit) { return 3 * static_cast<int>(unit); }
+
+bool is_view(Id::type id) { return id == Id::STRING_VIEW || id == Id::BINARY_VIEW; }
+
+std::optional<Type> sql_type(const arrow::DataType& type) {
+  const Id::type id = type.id();
+  if (arrow::is_integer(id)) return Type::integer(type.bit_width(), arrow::is_signed_integer(id));
+  if (arrow::is_decimal(id)) {
+    const auto& decimal = as<arrow::DecimalType>(type);
+    if (decimal.precision() > kMostDigits || decimal.scale() < 0 || decimal.scale() > kMostDigits)
+      return std::nullopt;
+    return Type::decimal(std::max(decimal.precision(), decimal.scale()), decimal.scale());
+  }
+  if (arrow::is_base_binary_like(id) || id == Id::FIXED_SIZE_BINARY) return Type{Family::kText};
+  switch (id) {
+    case Id::NA:
+      return Type{};
+    case Id::BOOL:
+      return Type{Family::kBool};
+    case Id::FLOAT:
+      return Type{Family::kFloat};
+    case Id::DOUBLE:
+      return Type{Family::kDouble};
+    case Id::DATE32:
+    case Id::DATE64:
+      return Type{Family::kDate};
+    case Id::TIME32:
+    case Id::TIME64:
+      return Type{Family::kTime, 0, digits_of(as<arrow::TimeType>(type).unit())};
+    case Id::DURATION:
+      return Type{Family::kInterval, 0, digits_of(as<arrow::DurationType>(type).unit())};
+    case Id::TIMESTAMP:
+      return Type{Family::kTimestamp, 0, digits_of(as<arrow::TimestampType>(type).unit()), true,
+                  as<arrow::TimestampType>(type).timezone()};
+    default:
+      return std::nullopt;
+  }
+}
+
+/// Copies the rows, run by run.
+Result<ArrayPtr> copy_rows(const ArrayPtr& array, const arrow::ArrayData& indices) {
+  const auto builder = arrow::MakeBuilder(array->type);
+  bool builds = builder.ok() && !any_part(*array->type, arrow::is_dictionary);
+  const arrow::ArraySpan span(*array);
+  std::vector<ArrayPtr> slices = {array->Slice(0, 0)};
+  const int* rows = indices.GetValues<int>(1);
+  for (std::int64_t first = 0, end = 1; first < indices.length; first = end++) {
+    while (end < indices.length && rows[end] == rows[end - 1] + 1) ++end;
+    builds = builds && (*builder)->AppendArraySlice(span, rows[first], end - first).ok();
+    slices.push_back(array->Slice(rows[first], end - first));
+  }
+  if (!builds) return concatenate(slices);
+  FLY_ASSIGN(const auto built, check((*builder)->Finish()));
+  return retyped(built->data(), array->type);
+}
+
+}  // namespace
+
+const arrow::DataType& stored_type(const arrow::DataType& type) {
+  const arrow::DataType* inner = &type;
+  while (inner->id() == Id::EXTENSION) inner = as<arrow::ExtensionType>(*inner).storage_type().get();
+  return *inner;
+}
+
+Storage storage_of(const arrow::DataType& given) {
+  const arrow::DataType& type = stored_type(given);
+  const Id::type id = type.id();
+  if (id == Id::DICTIONARY) return storage_of(*as<arrow::DictionaryType>(type).index_type());
+  if (id == Id::BOOL) return {Shape::kBits};
+  if (arrow::is_base_binary_like(id)) return {Shape::kText, arrow::is_large_binary_like(id) ? 8 : 4};
+  if (id == Id::FIXED_SIZE_LIST) {
+    const auto& list = as<arrow::FixedSizeListType>(type);
+    Storage item = storage_of(*list.value_type());
+    item.items = list.list_size();
+    return arrow::is_numeric(list.value_type()->id()) && item.items > 0 ? item : Storage{};
+  }
+  if (!arrow::is_fixed_width(id) || id == Id::NA) return {};
+  const Shape shape = id == Id::FIXED_SIZE_BINARY      ? Shape::kBytes
+                      : arrow::is_floating(id)         ? Shape::kReal
+                      : arrow::is_unsigned_integer(id) ? Shape::kUnsigned
+                                                       : Shape::kSigned;
+  return {shape, type.byte_width()};
+}
+
+TypePtr dictionary_type(const arrow::DataType& given) {
+  const arrow::DataType& type = stored_type(given);
+  return type.id() == Id::DICTIONARY ? as<arrow::DictionaryType>(type).value_type() : nullptr;
+}
+
+TypePtr computed_as(const arrow::DataType& given) {
+  const arrow::DataType& type = stored_type(given);
+  if (type.id() == Id::RUN_END_ENCODED) {
+    const TypePtr& values = as<arrow::RunEndEncodedType>(type).value_type();
+    if (computed_as(*values)) return computed_as(*values);
+    return sql_type(*values) && values->id() != Id::NA ? values : nullptr;
+  }
+  if (is_view(type.id())) return arrow::large_binary();
+  if (type.id() == Id::HALF_FLOAT) return arrow::float32();
+  if (type.id() != Id::DECIMAL256 || !sql_type(type)) return nullptr;
+  return arrow::decimal128(as<arrow::DecimalType>(type).precision(), as<arrow::DecimalType>(type).scale());
+}
+
+Result<ArrayPtr> to_computed(const ArrayPtr& array) {
+  const TypePtr type = computed_as(*array->type);
+  arrow::Datum values = retyped(array, stored_type(*array->type).GetSharedPtr());
+  if (values.type()->id() == Id::RUN_END_ENCODED) {
+    FLY_ASSIGN(values, check(arrow::compute::RunEndDecode(values)));
+  }
+  if (type) {
+    FLY_ASSIGN(values, check(arrow::compute::Cast(values, arrow::compute::CastOptions::Unsafe(type))));
+  }
+  return values.array();
+}
+
+ColumnType column_type(const arrow::Field& field) {
+  TypePtr values = dictionary_type(*field.type());
+  if (!values) values = field.type();
+  if (const TypePtr computed = computed_as(*values)) values = computed;
+  const arrow::DataType& type = stored_type(*values);
+  ColumnType column{field.name(), sql_type(type), field.type()->ToString()};
+  if (column.type) column.stored = type.id() == Id::DECIMAL128 ? Kind::kI128 : column.type->kind();
+  if (arrow::is_decimal(type.id()) && type.byte_width() <= 8 && column.stored == Kind::kI128)
+    column.type.reset();
+  // Its bytes would never equal its text.
+  if (column.arrow_name == "extension<arrow.uuid>") column.type.reset();
+  if (!column.type) column.stored = Kind::kBool;
+  if (type.id() == Id::DATE64) column.divisor = kSecondsInDay * 1000;
+  return column;
+}
+
+bool any_part(const arrow::DataType& given, bool (*test)(arrow::Type::type)) {
+  const arrow::DataType& type = stored_type(given);
+  return test(type.id()) || std::ranges::any_of(type.fields(), [test](const auto& field) {
+           return any_part(*field->type(), test);
+         });
+}
+
+bool is_divisible(const arrow::DataType& type) {
+  return !any_part(type, [](Id::type id) {
+    return arrow::is_union(id) || arrow::is_list_view(id) || id == Id::RUN_END_ENCODED;
+  });
+}
+
+double bytes_per_row(const arrow::DataType& type) {
+  const Storage storage = storage_of(type);
+  if (storage.shape == Shape::kOther) return 40;
+  if (storage.shape == Shape::kText) return 20;
+  return std::max(0.125, static_cast<double>(storage.width) * std::max(storage.items, 1));
+}
+
+std::int64_t bytes_of(const arrow::ArrayData& array) {
+  std::int64_t bytes = 0;
+  for (const BufferPtr& buffer : array.buffers) bytes += buffer ? buffer->size() : 0;
+  for (const ArrayPtr& child : array.child_data) bytes += bytes_of(*child);
+  return bytes;
+}
+
+ArrayPtr retyped(const ArrayPtr& array, TypePtr type) {
+  ArrayPtr copy = array->Copy();
+  copy->type = std::move(type);
+  return copy;
+}
+
+ArrayPtr indices_of(const ArrayPtr& column) {
+  ArrayPtr indices =
+      retyped(column, static_cast<const arrow::DictionaryType&>(stored_type(*column->type)).index_type());
+  indices->dictionary.reset();
+  return indices;
+}
+
+Result<ArrayPtr> take_rows(const ArrayPtr& array, const ArrayPtr& indices) {
+  const ArrayPtr stored = retyped(array, stored_type(*array->type).GetSharedPtr());
+  // Taking from views would keep all the bytes of the rows that were dropped.
+  if (!any_part(*array->type, [](Id::type id) { return is_view(id) || arrow::is_list_view(id); })) {
+    const auto taken = arrow::compute::Take(stored, indices, arrow::compute::TakeOptions::NoBoundsCheck());
+    if (!taken.status().IsNotImplemented()) {
+      FLY_TRY(check(taken.status()));
+      return retyped(taken->array(), array->type);
+    }
+  }
+  FLY_ASSIGN(const ArrayPtr copied, copy_rows(stored, *indices));
+  return retyped(copied, array->type);
+}
+
+Result<ArrayPtr> concatenate(const std::vector<ArrayPtr>& arrays) {
+  if (arrays.size() == 1) return arrays[0];
+  arrow::ArrayVector boxed(arrays.size());
+  std::ranges::transform(arrays, boxed.begin(), arrow::MakeArray);
+  FLY_ASSIGN(const auto joined, check(arrow::Concatenate(boxed)));
+  return joined->data();
+}
+
+Result<ArrayPtr> set_bits(const std::uint8_t* bits, std::int64_t offset, std::int64_t count) {
+  FLY_ASSIGN(BufferPtr buffer, check(arrow::AllocateBuffer(count * static_cast<std::int64_t>(sizeof(int)))));
+  int* rows = buffer->mutable_data_as<int>();
+  std::int64_t found = 0;
+  arrow::internal::VisitSetBitRunsVoid(bits, offset, count, [&](std::int64_t first, std::int64_t length) {
+    for (std::int64_t row = first; row < first + length; ++row) rows[found++] = static_cast<int>(row);
+  });
+  return arrow::ArrayData::Make(arrow::int32(), found, {nullptr, std::move(buffer)}, 0);
+}
+
+}  // namespace flyball::scan

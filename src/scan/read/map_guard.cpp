@@ -1,0 +1,63 @@
+#include "scan/read/map_guard.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+namespace flyball::scan {
+
+/// Entries are reused and never freed, so the handler can walk them without a lock.
+struct MapGuard::Entry {
+  Entry* next = nullptr;
+  std::atomic<std::uintptr_t> begin = 0;
+  std::atomic<std::size_t> size = 0;  ///< 0 while it is free.
+  std::atomic<bool> tripped = false;
+};
+
+namespace {
+
+std::atomic<MapGuard::Entry*> entries = nullptr;
+struct sigaction earlier;
+
+void on_bus_error(int number, siginfo_t* info, void* context) {
+  const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
+  for (MapGuard::Entry* entry = entries; entry != nullptr && info->si_code > 0; entry = entry->next) {
+    const std::size_t size = entry->size;
+    if (address - entry->begin >= size) continue;
+    entry->tripped = true;
+    void* begin = reinterpret_cast<void*>(entry->begin.load());
+    if (mmap(begin, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == begin)
+      return;
+  }
+  if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(number, info, context);
+  sigaction(SIGBUS, &earlier, nullptr);
+  raise(SIGBUS);
+}
+
+}  // namespace
+
+MapGuard::MapGuard(const void* begin, std::size_t size) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (entries == nullptr) {
+    struct sigaction ours{};
+    ours.sa_sigaction = on_bus_error;
+    ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    sigaction(SIGBUS, &ours, &earlier);
+  }
+  entry_ = entries;
+  while (entry_ != nullptr && entry_->size != 0) entry_ = entry_->next;
+  if (entry_ == nullptr) entries = entry_ = new Entry{entries};
+  entry_->tripped = false;
+  entry_->begin = reinterpret_cast<std::uintptr_t>(begin);
+  entry_->size = size;
+}
+
+MapGuard::~MapGuard() { entry_->size = 0; }
+
+bool MapGuard::tripped() const { return entry_->tripped; }
+
+}  // namespace flyball::scan

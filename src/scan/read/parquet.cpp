@@ -1,0 +1,239 @@
+// Parquet files. Each row group is a task, decoded a morsel at a time.
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/exception.h>
+#include <parquet/size_statistics.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "scan/cpu/values.h"
+#include "scan/expr/pruning.h"
+#include "scan/read/arrow_input.h"
+#include "scan/read/columns.h"
+#include "scan/read/load.h"
+#include "scan/read/reader.h"
+
+namespace flyball::scan {
+namespace {
+
+using parquet::arrow::FileReader;
+using parquet::arrow::SchemaField;
+using std::int64_t;
+
+constexpr int64_t kColumnBuffer = 1 << 20;
+
+/// Parquet's library reports some faults by throwing.
+template <class Body>
+auto guarded(const DataFile& file, Body body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const parquet::ParquetStatusException& thrown) {
+    return check_read(file, thrown.status()).error();
+  } catch (const parquet::ParquetException& thrown) {
+    return check_read(file, arrow::Status::Invalid(thrown.what())).error();
+  }
+}
+
+Result<std::unique_ptr<FileReader>> open_with(const std::shared_ptr<DataFile>& file,
+                                              std::shared_ptr<parquet::FileMetaData> metadata) {
+  parquet::ReaderProperties bytes;
+  bytes.enable_buffered_stream();
+  bytes.set_buffer_size(kColumnBuffer);
+  bytes.set_page_checksum_verification(true);
+  parquet::ArrowReaderProperties arrays;
+  arrays.set_pre_buffer(false);
+  arrays.set_arrow_extensions_enabled(true);
+  auto reader =
+      parquet::ParquetFileReader::Open(std::make_shared<ArrowInput>(file), bytes, std::move(metadata));
+  return check_read(*file, FileReader::Make(arrow::default_memory_pool(), std::move(reader), arrays));
+}
+
+void add_leaves(const SchemaField& field, std::vector<int>& leaves) {
+  if (field.is_leaf()) leaves.push_back(field.column_index);
+  for (const SchemaField& child : field.children) add_leaves(child, leaves);
+}
+
+/// A statistic as the column's values are computed on, if it can be trusted to mean the same.
+std::optional<Value> as_value(const arrow::Scalar& scalar, const arrow::Field& field) {
+  const ColumnType wanted = column_type(field);
+  const ColumnType given = column_type(arrow::Field("", scalar.type));
+  if (!scalar.is_valid || !wanted.type || !given.type || wanted.type->family != given.type->family ||
+      wanted.type->scale != given.type->scale || wanted.type->is_signed != given.type->is_signed ||
+      wanted.divisor != given.divisor) {
+    return std::nullopt;
+  }
+  const auto array = arrow::MakeArrayFromScalar(scalar, 1);
+  if (!array.ok()) return std::nullopt;
+  const Result<ArrayPtr> held = to_kind((*array)->data(), given.stored);
+  if (!held) return std::nullopt;
+  const Value value = value_at(**held, given.stored, 0);
+  return std::isnan(value.real) ? std::nullopt : std::optional(value);
+}
+
+Bounds bounds_of(const parquet::RowGroupMetaData& group, const SchemaField& field) {
+  if (!field.is_leaf()) return {};
+  const std::shared_ptr<parquet::Statistics> statistics = group.ColumnChunk(field.column_index)->statistics();
+  if (!statistics) return {};
+  Bounds bounds;
+  if (statistics->HasNullCount()) {
+    bounds.may_be_null = statistics->null_count() != 0;
+    bounds.may_have_value = statistics->null_count() != group.num_rows();
+  }
+  std::shared_ptr<arrow::Scalar> least;
+  std::shared_ptr<arrow::Scalar> greatest;
+  if (!statistics->HasMinMax() || !parquet::arrow::StatisticsAsScalars(*statistics, &least, &greatest).ok())
+    return bounds;
+  bounds.least = as_value(*least, *field.field);
+  bounds.greatest = as_value(*greatest, *field.field);
+  if (!bounds.least || !bounds.greatest) return {.may_be_null = bounds.may_be_null};
+  // Statistics leave out NaN, which is above every number.
+  if (column_type(*field.field).type->is_real()) bounds.greatest.reset();
+  return bounds;
+}
+
+class ParquetFile final : public Reader {
+ public:
+  ParquetFile(std::shared_ptr<DataFile> opened, std::unique_ptr<FileReader> reader, SchemaPtr schema)
+      : Reader(std::move(opened)),
+        reader_(std::move(reader)),
+        metadata_(reader_->parquet_reader()->metadata()),
+        schema_(std::move(schema)) {}
+
+  SchemaPtr schema() const override { return schema_; }
+
+  Result<Survey> survey(const Demand& demand) override {
+    return guarded(*file, [&]() -> Result<Survey> {
+      Survey survey{"parquet", false, file->size(), metadata_->num_row_groups()};
+      i128 rows = 0;
+      for (int unit = 0; unit < *survey.units; ++unit) {
+        const auto group = metadata_->RowGroup(unit);
+        if (group->num_rows() < 0) return file->corrupt("a row group has a negative length");
+        rows += group->num_rows();
+        const bool wanted = may_hold_a_match(demand, *group);
+        survey.skipped_units += wanted ? 0 : 1;
+        survey.rows += wanted ? static_cast<double>(group->num_rows()) : 0;
+        survey.bytes += wanted ? decoded_bytes(demand, *group) : 0;
+      }
+      if (rows != metadata_->num_rows())
+        return file->corrupt("its row groups do not add up to its number of rows");
+      return survey;
+    });
+  }
+
+  Result<std::optional<Task>> next_task(const Demand& demand) override {
+    return guarded(*file, [&]() -> Result<std::optional<Task>> {
+      while (next_ < metadata_->num_row_groups()) {
+        const int unit = next_++;
+        const auto group = metadata_->RowGroup(unit);
+        const auto [begin, end] = demand.rows_of(first_unit + unit, group->num_rows());
+        if (begin == end || !may_hold_a_match(demand, *group)) continue;
+        const double row_bytes = 1 + decoded_bytes(demand, *group) / static_cast<double>(group->num_rows());
+        const double step =
+            std::clamp(static_cast<double>(demand.morsel_bytes) / 8 / row_bytes, 1.0, 1048576.0);
+        const RowGroup task{file, metadata_, &demand, leaves(demand),
+                            unit, begin,     end,     static_cast<int64_t>(step)};
+        const int64_t memory = demand.morsel_bytes / 2 + 3 * kColumnBuffer * std::ssize(task.leaves);
+        return std::optional(
+            Task{[task](const Emit& emit) { return guarded(*task.file, [&] { return task.run(emit); }); },
+                 memory});
+      }
+      return std::optional<Task>();
+    });
+  }
+
+ private:
+  struct RowGroup {
+    std::shared_ptr<DataFile> file;
+    std::shared_ptr<parquet::FileMetaData> metadata;
+    const Demand* demand;
+    std::vector<int> leaves;
+    int unit;
+    int64_t begin;
+    int64_t end;
+    int64_t step;
+
+    Status run(const Emit& emit) const {
+      const int64_t rows = metadata->RowGroup(unit)->num_rows();
+      Packer packer(file, "row group");
+      const auto send = [&](std::vector<ArrayPtr> columns, int64_t first, int64_t count) {
+        const auto progress = [&](int64_t row) {
+          return (unit + static_cast<double>(row) / static_cast<double>(rows)) / metadata->num_row_groups();
+        };
+        const int64_t offset = std::max<int64_t>(begin - first, 0);
+        const Piece piece{
+            std::move(columns), offset, std::min(end - first, count) - offset, true, unit, first};
+        packer.add(*demand, piece, count, progress(first), progress(first + count));
+        packer.close();
+        return packer.emit_ready(emit);
+      };
+      if (leaves.empty()) return send({}, 0, rows);
+      FLY_ASSIGN(const auto reader, open_with(file, metadata));
+      reader->set_batch_size(step);
+      reader->set_use_threads(demand->few_units);
+      FLY_ASSIGN(const auto batches, check_read(*file, reader->GetRecordBatchReader({unit}, leaves)));
+      for (int64_t done = 0; done < end;) {
+        FLY_ASSIGN(const BatchPtr batch, check_read(*file, batches->Next()));
+        if (!batch) return file->corrupt("a row group has fewer rows than it says");
+        FLY_TRY(check_read(*file, batch->Validate()));
+        // Parquet's reader leaves these indices as it finds them.
+        for (const ArrayPtr& column : batch->column_data()) {
+          if (any_part(*column->type, arrow::is_dictionary))
+            FLY_TRY(load_rows(*file, *column, 0, column->length));
+        }
+        FLY_TRY(send(batch->column_data(), done, batch->num_rows()));
+        done += batch->num_rows();
+      }
+      return {};
+    }
+  };
+
+  const SchemaField& field(int column) const { return reader_->manifest().schema_fields[column]; }
+
+  std::vector<int> leaves(const Demand& demand) const {
+    std::vector<int> found;
+    for (const int column : demand.columns) add_leaves(field(column), found);
+    return found;
+  }
+
+  bool may_hold_a_match(const Demand& demand, const parquet::RowGroupMetaData& group) const {
+    return may_match(*demand.program, [&](int column) { return bounds_of(group, field(column)); });
+  }
+
+  double decoded_bytes(const Demand& demand, const parquet::RowGroupMetaData& group) const {
+    double bytes = 0;
+    for (const int leaf : leaves(demand)) {
+      const auto chunk = group.ColumnChunk(leaf);
+      const auto sizes = chunk->size_statistics();
+      const int64_t text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+      const double fixed =
+          static_cast<double>(chunk->num_values()) * std::min(parquet::GetTypeByteSize(chunk->type()), 8);
+      bytes += std::max(
+          {fixed + static_cast<double>(text), static_cast<double>(chunk->total_uncompressed_size()), 0.0});
+    }
+    return bytes;
+  }
+
+  std::unique_ptr<FileReader> reader_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  SchemaPtr schema_;
+  int next_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Reader>> open_parquet(std::shared_ptr<DataFile> file) {
+  return guarded(*file, [&]() -> Result<std::unique_ptr<Reader>> {
+    FLY_ASSIGN(auto reader, open_with(file, nullptr));
+    SchemaPtr schema;
+    FLY_TRY(check_read(*file, reader->GetSchema(&schema)));
+    return std::make_unique<ParquetFile>(file, std::move(reader), std::move(schema));
+  });
+}
+
+}  // namespace flyball::scan

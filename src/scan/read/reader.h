@@ -1,0 +1,89 @@
+// One open file of any format, as a source of Tasks.
+#pragma once
+
+#include <deque>
+
+#include "scan/expr/program.h"
+#include "scan/read/morsel.h"
+
+namespace flyball::scan {
+
+/// What a scan wants from each of its files.
+struct Demand {
+  const Program* program = nullptr;
+  std::vector<int> columns;  ///< Ascending.
+  std::int64_t morsel_bytes = 0;
+  Shard shard;
+  /// Whether shards take turns at whole record batches and row groups. Otherwise each takes a part of every
+  /// one.
+  bool deals_units = false;
+  bool few_units = false;  ///< Too few to keep the threads busy, so each is decoded a column to a thread.
+
+  /// The [begin, end) of this shard's rows in a unit, which is numbered across all the files.
+  std::pair<std::int64_t, std::int64_t> rows_of(std::int64_t unit, std::int64_t rows) const;
+  bool skips(std::int64_t unit) const { return deals_units && unit % shard.world != shard.rank; }
+};
+
+/// What can be told of a file without reading its rows.
+struct Survey {
+  const char* format = "";
+  bool raw = false;  ///< Its buffers can be used as they lie in the file.
+  std::int64_t file_bytes = 0;
+  std::optional<std::int64_t> units;  ///< A stream does not say.
+  std::int64_t skipped_units = 0;     ///< By their statistics.
+  double rows = 0;                    ///< A guess, as is the next.
+  double bytes = 0;                   ///< Of the wanted columns, decoded.
+};
+
+class Reader {
+ public:
+  explicit Reader(std::shared_ptr<DataFile> opened) : file(std::move(opened)) {}
+  virtual ~Reader() = default;
+
+  virtual SchemaPtr schema() const = 0;
+  virtual Result<Survey> survey(const Demand& demand) = 0;
+
+  /// In the order of the rows; none at the end. `demand` outlives the tasks, which may outlive the reader.
+  virtual Result<std::optional<Task>> next_task(const Demand& demand) = 0;
+
+  const std::shared_ptr<DataFile> file;
+  std::int64_t first_unit = 0;
+};
+
+/// Tells the format from the first bytes.
+Result<std::unique_ptr<Reader>> open_reader(const std::string& path);
+
+Result<std::unique_ptr<Reader>> open_ipc_file(std::shared_ptr<DataFile> file);
+Result<std::unique_ptr<Reader>> open_ipc_stream(std::shared_ptr<DataFile> file);
+Result<std::unique_ptr<Reader>> open_parquet(std::shared_ptr<DataFile> file);
+
+/// Replaces each folder by the data files under it, in order of name.
+Result<std::vector<std::string>> expand_folders(const std::vector<std::string>& paths);
+
+/// Cuts large pieces and joins small ones, into morsels.
+class Packer {
+ public:
+  Packer(std::shared_ptr<DataFile> file, const char* unit_name) : open_{std::move(file), unit_name} {}
+
+  /// `length` is the rows that the piece's columns have, and `from` and `to` the progress through the file.
+  void add(const Demand& demand, const Piece& piece, std::int64_t length, double from, double to);
+  void close();
+
+  Status emit_ready(const Emit& emit);
+  std::optional<Task> take_task();
+
+ private:
+  /// A stretch of rows that is cut into morsels only as they are taken.
+  struct Ready {
+    Morsel morsel;
+    std::int64_t step = 0;
+    double from = 0;
+  };
+
+  Morsel take();
+
+  Morsel open_;
+  std::deque<Ready> ready_;
+};
+
+}  // namespace flyball::scan

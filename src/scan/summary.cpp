@@ -1,0 +1,196 @@
+#include "scan/summary.h"
+
+#include <arrow/type.h>
+#include <fmt/ranges.h>
+#include <sys/resource.h>
+
+#include <set>
+
+#include "base/files.h"
+#include "nvidia/nvrtc_api.h"
+#include "render/json.h"
+
+namespace flyball::scan {
+namespace {
+
+struct Inputs {
+  std::set<std::string> formats;
+  std::int64_t bytes = 0;
+  std::int64_t row_groups = 0;
+  std::int64_t skipped = 0;
+
+  explicit Inputs(const Plan& plan) {
+    for (const Survey& survey : plan.surveys) {
+      formats.insert(survey.format);
+      bytes += survey.file_bytes;
+      row_groups += std::string_view(survey.format) == "parquet" ? *survey.units : 0;
+      skipped += survey.skipped_units;
+    }
+  }
+};
+
+/// getrusage would also count the program that this process was before its exec.
+std::int64_t peak_memory() {
+  const Result<std::string> status = read_file("/proc/self/status", 1 << 20);
+  const std::size_t at = status ? status->find("VmHWM:") : std::string::npos;
+  return at == std::string::npos
+             ? 0
+             : std::strtoll(status->c_str() + at + std::strlen("VmHWM:"), nullptr, 10) * 1024;
+}
+
+std::string line(std::string_view label, std::string_view text) {
+  return fmt::format("{:<12}{}\n", label, text);
+}
+
+std::string size_text(std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
+
+std::string sentence(const std::string& text) { return text.ends_with('.') ? text : text + "."; }
+
+std::string path_of(const Route& route, Engine engine) {
+  if (route.io == Io::kCuFile)
+    return route.dma ? "cuFile, by DMA from the disk to the GPU" : "cuFile, without DMA";
+  return fmt::format("{} to {}", route.io == Io::kDirect ? "O_DIRECT reads" : "the page cache",
+                     engine == Engine::kGpu ? "pinned buffers" : "host memory");
+}
+
+std::string choices_text(const Plan& plan, const Account& account) {
+  const std::string engine = account.engine == Engine::kGpu ? fmt::format("gpu ({})", account.gpu) : "cpu";
+  std::string text = line("engine", sentence(fmt::format("{}, because {}", engine, account.engine_reason)));
+  if (account.engine == Engine::kGpu)
+    text += line("kernel", account.kernel_cached ? "from the cache" : "compiled by NVRTC");
+  for (const auto& [route, files] : account.routes) {
+    const std::string which = account.routes.size() > 1 ? fmt::format("{} file(s): ", files) : "";
+    text +=
+        line("path",
+             sentence(fmt::format("{}{}, because {}", which, path_of(route, account.engine), route.reason)));
+  }
+  if (const Inputs inputs(plan); inputs.row_groups > 0) {
+    text += line("row groups",
+                 fmt::format("{} of {} skipped by their statistics", inputs.skipped, inputs.row_groups));
+  }
+  return text;
+}
+
+Json choices_json(const Plan& plan, const Account& account) {
+  const Inputs inputs(plan);
+  const bool gpu = account.engine == Engine::kGpu;
+  Json paths = Json::array();
+  for (const auto& [route, files] : account.routes) {
+    paths.push_back({{"io", kIoNames[static_cast<int>(route.io)]},
+                     {"dma", route.dma},
+                     {"reason", route.reason},
+                     {"files", files}});
+  }
+  return {{"engine", kEngineNames[static_cast<int>(account.engine)]},
+          {"engine_reason", account.engine_reason},
+          {"gpu", gpu ? Json(account.gpu) : Json()},
+          {"kernel_cached", gpu ? Json(account.kernel_cached) : Json()},
+          {"threads", plan.query.threads},
+          {"paths", paths},
+          {"files", plan.surveys.size()},
+          {"file_bytes", inputs.bytes},
+          {"row_groups", inputs.row_groups},
+          {"row_groups_skipped", inputs.skipped}};
+}
+
+Check finding(const char* id, const Error& error) {
+  const std::size_t stop = error.message.find(". ");
+  const std::string remedy = stop == std::string::npos ? "" : error.message.substr(stop + 2) + " ";
+  return {id,
+          {},
+          Check::Level::kLimited,
+          error.message.substr(0, stop),
+          remedy + "Until then, flyball scan uses the CPU."};
+}
+
+}  // namespace
+
+std::string explanation(const Plan& plan, const Account& account, bool json) {
+  std::vector<std::string> read;
+  read.reserve(plan.demand.columns.size());
+  for (const int column : plan.demand.columns) read.push_back(plan.input->field(column)->name());
+  if (json) {
+    Json all = choices_json(plan, account);
+    all["columns_read"] = read;
+    Json& output = all["output"] = Json::array();
+    for (const auto& field : plan.output->fields())
+      output.push_back({{"name", field->name()}, {"type", field->type()->ToString()}});
+    return json_line(all);
+  }
+  const Inputs inputs(plan);
+  std::string text = line("input", fmt::format("{} file(s), {}, {}", plan.surveys.size(),
+                                               size_text(inputs.bytes), fmt::join(inputs.formats, " and ")));
+  text += line("reads", printable(fmt::format("{} of {} columns{}{}", read.size(), plan.input->num_fields(),
+                                              read.empty() ? "" : ": ", fmt::join(read, ", "))));
+  const char* label = "output";
+  for (const auto& field : plan.output->fields()) {
+    text += line(std::exchange(label, ""),
+                 printable(fmt::format("{}: {}", field->name(), field->type()->ToString())));
+  }
+  return text + choices_text(plan, account);
+}
+
+std::string statistics(const Plan& plan, const Account& account, bool json) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  const double cpu = static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                     static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+  const double rate = static_cast<double>(account.bytes_scanned) / std::max(account.scan_time.count(), 1e-9);
+  // A test read by DMA does not vouch for the rest.
+  Account shown = account;
+  for (auto& [route, files] : shown.routes) {
+    if (!route.dma || account.dma || account.cufile_bytes == 0) continue;
+    route = {route.io, "cuFile's counters show that it fell back to ordinary reads after the test read"};
+  }
+  if (json) {
+    Json all = choices_json(plan, shown);
+    all.update({{"dma", account.dma},
+                {"rows_scanned", account.rows_scanned},
+                {"rows_matched", account.rows_matched},
+                {"bytes_scanned", account.bytes_scanned},
+                {"bytes_read",
+                 {{"cache", account.cache_bytes},
+                  {"direct", account.direct_bytes},
+                  {"cufile", account.cufile_bytes}}},
+                {"start_seconds", account.start_time.count()},
+                {"scan_seconds", account.scan_time.count()},
+                {"bytes_per_second", rate},
+                {"cpu_seconds", cpu},
+                {"peak_memory_bytes", peak_memory()}});
+    return json_line(all);
+  }
+  return choices_text(plan, shown) +
+         line("rows", fmt::format("{} of {} matched", account.rows_matched, account.rows_scanned)) +
+         line("read", fmt::format("{} through the page cache, {} by O_DIRECT, {} by cuFile",
+                                  size_text(account.cache_bytes), size_text(account.direct_bytes),
+                                  size_text(account.cufile_bytes))) +
+         line("time", fmt::format("{} to start, then {} in {}: {}/s", format_duration(account.start_time),
+                                  size_text(account.bytes_scanned), format_duration(account.scan_time),
+                                  format_bytes(rate))) +
+         line("process", fmt::format("{} of CPU, {} of memory at most", format_duration(Seconds{cpu}),
+                                     size_text(peak_memory())));
+}
+
+std::vector<Check> examine_scan(const std::string& sample) {
+  const Result<Device*> device = Device::find(0);
+  if (!device) return {finding("scan-gpu", device.error())};
+  const Result<nvrtc::Api> compiler = nvrtc::load((*device)->target.driver_major);
+  if (!compiler) return {finding("scan-gpu", compiler.error())};
+  int major = 0;
+  int minor = 0;
+  compiler->version(&major, &minor);
+  Route route{Io::kCache, "the file system refuses O_DIRECT"};
+  if (const auto file = DataFile::open(sample); file && (*file)->open_direct())
+    route = try_cufile(**device, **file, false);
+  return {
+      {"scan-gpu", {}, Check::Level::kOk, fmt::format("{}, with NVRTC {}.{}", (*device)->name, major, minor)},
+      {"scan-path",
+       {},
+       route.dma ? Check::Level::kOk : Check::Level::kLimited,
+       fmt::format("{} for {}, because {}", path_of(route, Engine::kGpu), printable(sample), route.reason),
+       route.dma ? ""
+                 : "Scans work without DMA. For it, install GPUDirect Storage. flyball scan --explain gives "
+                   "the path for any file."}};
+}
+
+}  // namespace flyball::scan

@@ -1,0 +1,295 @@
+// A stand-in CUDA driver that runs the scan's kernels on the host. It is stricter than a real one, to show
+// mistakes: work on a stream happens only when someone waits for it, GPU memory starts as rubbish and ends at
+// a guard page, and the host cannot touch it. STANDIN_GPU_BYTES limits that memory, and STANDIN_GPUS=0 hides
+// the GPU.
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "scan/gpu/job.h"
+
+namespace {
+
+using Address = unsigned long long;
+using flyball::scan::Job;
+
+constexpr int kInvalidValue = 1;
+constexpr int kOutOfMemory = 2;
+constexpr int kNoDevice = 100;
+constexpr int kInvalidImage = 200;
+constexpr int kInvalidContext = 201;
+constexpr std::size_t kPage = 4096;
+
+struct Stream {
+  std::deque<std::function<void()>> work;
+  std::size_t done = 0;
+};
+
+struct Event {
+  Stream* stream = nullptr;
+  std::size_t after = 0;
+};
+
+struct Module {
+  void* library;
+};
+
+struct Kernel {
+  void (*body)(Job);
+  unsigned* thread;
+  unsigned* block;
+};
+
+struct Allocation {
+  char* pages;
+  std::size_t span;
+  std::size_t size;
+};
+
+// Never destroyed, since buffers may be freed as a program exits.
+struct Gpu {
+  std::mutex mutex;
+  std::map<Address, Allocation> memory;
+  std::map<const void*, std::size_t> pinned;
+  std::deque<Kernel> kernels;
+  std::size_t used = 0;
+  Stream default_stream;
+}& gpu = *new Gpu;
+
+thread_local int contexts = 0;
+
+std::size_t setting(const char* name, std::size_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::strtoull(text, nullptr, 10) : otherwise;
+}
+
+template <class Body>
+int in_context(Body body) {
+  const std::lock_guard lock(gpu.mutex);
+  return contexts > 0 ? body() : kInvalidContext;
+}
+
+bool on_gpu(Address address, std::size_t size) {
+  auto found = gpu.memory.upper_bound(address);
+  if (found == gpu.memory.begin()) return false;
+  --found;
+  return address + size <= found->first + found->second.size;
+}
+
+bool is_pinned(const void* address) {
+  auto found = gpu.pinned.upper_bound(address);
+  if (found == gpu.pinned.begin()) return false;
+  --found;
+  return address < static_cast<const char*>(found->first) + found->second;
+}
+
+void protect(int access) {
+  for (const auto& [address, allocation] : gpu.memory) mprotect(allocation.pages, allocation.span, access);
+}
+
+Stream& or_default(Stream* stream) { return stream != nullptr ? *stream : gpu.default_stream; }
+
+int run_until(Stream& stream, std::size_t count) {
+  protect(PROT_READ | PROT_WRITE);
+  for (; stream.done < count; ++stream.done, stream.work.pop_front()) stream.work.front()();
+  protect(PROT_NONE);
+  return 0;
+}
+
+int drain(Stream& stream) { return run_until(stream, stream.done + stream.work.size()); }
+
+int copy(void* to, const void* from, std::size_t size, Stream* stream, Address device, const void* host) {
+  return in_context([&] {
+    if (!on_gpu(device, size)) return kInvalidValue;
+    or_default(stream).work.emplace_back([=] { std::memcpy(to, from, size); });
+    return is_pinned(host) ? 0 : drain(or_default(stream));
+  });
+}
+
+// Straight from libc, since AddressSanitizer's wrapper prints a warning.
+const auto switch_to =
+    reinterpret_cast<decltype(&swapcontext)>(dlsym(dlopen("libc.so.6", RTLD_LAZY), "swapcontext"));
+
+// One block's threads.
+struct Fibres {
+  static constexpr std::size_t kStack = 256 << 10;
+
+  ucontext_t scheduler{};
+  ucontext_t threads[flyball::scan::kBlockThreads]{};
+  char* stacks = static_cast<char*>(
+      mmap(nullptr, kStack* std::size(threads), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const Kernel* kernel = nullptr;
+  Job job{};
+  std::size_t finished = 0;
+} fibres;
+
+void barrier() { switch_to(&fibres.threads[fibres.kernel->thread[0]], &fibres.scheduler); }
+
+void run_block() {
+  const std::size_t count = std::size(fibres.threads);
+  for (std::size_t i = 0; i < count; ++i) {
+    ucontext_t& thread = fibres.threads[i];
+    getcontext(&thread);
+    thread.uc_stack = {.ss_sp = fibres.stacks + i * Fibres::kStack, .ss_size = Fibres::kStack};
+    thread.uc_link = &fibres.scheduler;
+    makecontext(&thread, [] { fibres.kernel->body(fibres.job), ++fibres.finished; }, 0);
+  }
+  // The order changes at each barrier, so that code which lacks one goes wrong.
+  fibres.finished = 0;
+  for (bool backward = false; fibres.finished == 0; backward = !backward) {
+    for (std::size_t i = 0; i < count; ++i) {
+      fibres.kernel->thread[0] = backward ? count - 1 - i : i;
+      switch_to(&fibres.scheduler, &fibres.threads[fibres.kernel->thread[0]]);
+    }
+  }
+  if (fibres.finished != count)
+    std::fputs("stand-in CUDA: only some threads reached a barrier\n", stderr), std::abort();
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuInit(unsigned) { return setting("STANDIN_GPUS", 1) > 0 ? 0 : kNoDevice; }
+int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
+int cuDeviceGetCount(int* count) { return *count = 1, 0; }
+int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
+int cuDeviceGetName(char* name, int size, int) { return std::snprintf(name, size, "Stand-in GPU"), 0; }
+int cuGetExportTable(const void**, const void*) { return kInvalidValue; }  // The real NVRTC asks.
+int cuDeviceGetUuid_v2(void*, int) { return kInvalidValue; }
+int cuDeviceGetAttribute(int* value, int which, int) {
+  return *value = which == 75 ? setting("STANDIN_MAJOR", 9) : 0, 0;
+}
+int cuGetErrorString(int code, const char** text) {
+  return *text = code == kOutOfMemory ? "out of memory" : nullptr, 0;
+}
+
+int cuDevicePrimaryCtxRetain(void** context, int) { return *context = &gpu, 0; }
+int cuCtxPushCurrent_v2(void*) { return ++contexts, 0; }
+int cuCtxPopCurrent_v2(void**) { return --contexts, 0; }
+
+int cuMemAlloc_v2(Address* address, std::size_t size) {
+  return in_context([&] {
+    if (size == 0) return kInvalidValue;
+    if (gpu.used + size > setting("STANDIN_GPU_BYTES", 1ULL << 32)) return kOutOfMemory;
+    const std::size_t span = (size + kPage - 1) / kPage * kPage;
+    auto* pages = static_cast<char*>(
+        mmap(nullptr, span + kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    std::memset(pages, 0xA5, span);
+    mprotect(pages, span + kPage, PROT_NONE);
+    *address = reinterpret_cast<Address>(pages + (span - size) / 256 * 256);
+    gpu.memory[*address] = {pages, span, size};
+    gpu.used += size;
+    return 0;
+  });
+}
+
+int cuMemFree_v2(Address address) {
+  return in_context([&] {
+    const Allocation allocation = gpu.memory.extract(address).mapped();
+    gpu.used -= allocation.size;
+    return munmap(allocation.pages, allocation.span + kPage);
+  });
+}
+
+int cuMemHostRegister_v2(void* bytes, std::size_t size, unsigned) {
+  return in_context([&] { return gpu.pinned[bytes] = size, 0; });
+}
+int cuMemHostUnregister(void* bytes) {
+  return in_context([&] { return gpu.pinned.erase(bytes) == 1 ? 0 : kInvalidValue; });
+}
+
+int cuMemcpyHtoDAsync_v2(Address to, const void* from, std::size_t size, Stream* stream) {
+  return copy(reinterpret_cast<void*>(to), from, size, stream, to, from);
+}
+int cuMemcpyDtoHAsync_v2(void* to, Address from, std::size_t size, Stream* stream) {
+  return copy(to, reinterpret_cast<const void*>(from), size, stream, from, to);
+}
+
+int cuMemsetD8Async(Address to, unsigned char byte, std::size_t size, Stream* stream) {
+  return in_context([&] {
+    if (!on_gpu(to, size)) return kInvalidValue;
+    return or_default(stream).work.emplace_back(
+               [=] { std::memset(reinterpret_cast<void*>(to), byte, size); }),
+           0;
+  });
+}
+
+int cuStreamCreate(Stream** stream, unsigned) {
+  return in_context([&] { return *stream = new Stream, 0; });
+}
+int cuStreamDestroy_v2(Stream* stream) { return delete stream, 0; }
+int cuStreamSynchronize(Stream* stream) {
+  return in_context([&] { return drain(or_default(stream)); });
+}
+
+int cuEventCreate(Event** event, unsigned) {
+  return in_context([&] { return *event = new Event, 0; });
+}
+int cuEventDestroy_v2(Event* event) { return delete event, 0; }
+int cuEventRecord(Event* event, Stream* stream) {
+  return in_context([&] { return *event = {stream, stream->done + stream->work.size()}, 0; });
+}
+int cuEventSynchronize(Event* event) {
+  return in_context([&] { return run_until(*event->stream, event->after); });
+}
+
+int cuModuleLoadData(Module** module, const char* image) {
+  return in_context([&] {
+    char* bytes = nullptr;
+    const auto size = static_cast<ssize_t>(std::strtoul(image, &bytes, 10));
+    if (size == 0) return kInvalidImage;
+    const int fd = memfd_create("kernels", MFD_CLOEXEC);
+    if (write(fd, bytes + 1, size) != size) return kInvalidImage;
+    void* library = dlopen(("/proc/self/fd/" + std::to_string(fd)).c_str(), RTLD_NOW);
+    if (library == nullptr) return kInvalidImage;
+    *static_cast<void (**)()>(dlsym(library, "__syncthreads")) = barrier;
+    return *module = new Module{library}, 0;
+  });
+}
+
+/// The descriptor stays open, since the loader knows a library by its path.
+int cuModuleUnload(Module* module) { return delete module, 0; }
+
+int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
+  return in_context([&] {
+    const auto index = [module](const char* which) {
+      return static_cast<unsigned*>(dlsym(module->library, which));
+    };
+    *kernel = &gpu.kernels.emplace_back(Kernel{reinterpret_cast<void (*)(Job)>(dlsym(module->library, name)),
+                                               index("threadIdx"), index("blockIdx")});
+    return (*kernel)->body != nullptr ? 0 : kInvalidValue;
+  });
+}
+
+int cuLaunchKernel(const Kernel* kernel, unsigned across, unsigned down, unsigned, unsigned threads, unsigned,
+                   unsigned, unsigned, Stream* stream, void** parameters, void**) {
+  return in_context([&] {
+    if (across == 0 || down == 0 || down > 65535 || threads != std::size(fibres.threads))
+      return kInvalidValue;
+    stream->work.emplace_back([=, job = *static_cast<const Job*>(parameters[0])] {
+      fibres.kernel = kernel;
+      fibres.job = job;
+      for (unsigned block = across * down; block-- > 0; run_block()) {
+        kernel->block[0] = block % across;
+        kernel->block[1] = block / across;
+      }
+    });
+    return 0;
+  });
+}
+
+/// For tests of leaks.
+std::size_t standin_gpu_bytes() { return gpu.used; }
+}

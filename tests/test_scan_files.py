@@ -1,0 +1,375 @@
+"""Reading: every layout, statistics, shards, and damaged files."""
+
+import json
+import os
+import random
+import subprocess
+
+import scanning  # noqa: F401  # isort: skip  # First, since it skips this file where Arrow is missing.
+
+# First, since it skips this file where Arrow is missing.
+from scanning import (
+    SMALL_MORSELS,
+    assert_same,
+    attempt,
+    both_engines,
+    random_table,
+    read,
+    scan,
+    scanned,
+    stats,
+    table_of,
+    write,
+)
+
+# isort: split
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from conftest import FLYBALL, SHARED, require
+
+LAYOUTS = [("t.arrow", None), ("t.arrow", "lz4"), ("t.arrows", None), ("t.arrows", "zstd"), ("t.parquet", "snappy")]
+every_layout = pytest.mark.parametrize("name, compression", LAYOUTS)
+
+
+def public_files():
+    files = sorted(path for path in (SHARED / "arrow").glob("*") if path.suffix in (".arrow", ".arrows", ".parquet"))
+    require(files, "the public Arrow and Parquet files")
+    return files
+
+
+@both_engines
+def test_public_files_give_the_rows_that_pyarrow_gives(engine):
+    for path in public_files():
+        assert_same(scanned(path, engine=engine), read(path))
+
+
+@both_engines
+def test_public_files_are_filtered_as_duckdb_filters_them(engine):
+    filtered = 0
+    for path in public_files():
+        table = read(path)
+        names = [f.name for f in table.schema if pa.types.is_integer(f.type) or pa.types.is_floating(f.type)]
+        names += [f.name for f in table.schema if pa.types.is_decimal(f.type)]
+        where = " OR ".join(f'"{name}" > 2' for name in names[:2]) or f'"{table.column_names[0]}" IS NOT NULL'
+        used = table.select(names[:2] or [0]).append_column("row", pa.array(range(len(table)), pa.int64()))
+        database = duckdb.connect()
+        database.register("given", used)
+        database.sql("CREATE TABLE t AS FROM given")
+        rows = database.sql(f"SELECT row FROM t WHERE {where} ORDER BY row").to_arrow_table()["row"]
+        assert_same(scanned(path, "--where", where, engine=engine), table.take(rows))
+        filtered += 0 < len(rows) < len(table)
+    assert filtered >= 10
+
+
+def test_public_files_can_be_printed_and_written(tmp_path):
+    for path in public_files():
+        table = read(path)
+        assert len([json.loads(line) for line in scan(path, "--json").stdout.splitlines()]) == len(table)
+        assert scan(path).stdout.count("\n") == len(table) + 1
+        scan(path, "-o", tmp_path / "out.arrow")
+        assert_same(read(tmp_path / "out.arrow"), table)
+
+
+@both_engines
+@every_layout
+def test_rows_keep_their_order_across_batches_and_files(tmp_path, engine, name, compression):
+    table = random_table(1, 2600)
+    parts = [
+        write(table[:2300], tmp_path / name, 2100, compression),
+        write(table[2300:], tmp_path / f"2{name}", 70, compression),
+    ]
+    got = scanned(
+        *parts,
+        "--where",
+        "id % 3 > 0 OR flag",
+        "--threads",
+        3,
+        engine=engine,
+        env={"FLYBALL_SCAN_MORSEL_BYTES": "150000"},
+    )
+    keeps = pc.or_kleene(pa.array(np.arange(2600) % 3 > 0), table["flag"])
+    assert_same(got, table.filter(keeps))
+
+
+@both_engines
+@pytest.mark.parametrize("io", ["cache", "direct"])
+def test_columns_of_any_type_can_be_selected(tmp_path, engine, io):
+    n = range(700)
+    numbers = pa.array(n)
+    lists = pa.array([None if i % 7 == 0 else [str(i)] * (i % 4) for i in n])
+    table = pa.table(
+        {
+            "id": numbers,
+            "list": lists,
+            "list_view": pa.array(lists.to_pylist(), pa.list_view(pa.string())),
+            "struct": pa.array([None if i % 5 == 0 else {"a": i % 2 == 0, "b": [i]} for i in n]),
+            "map": pa.array([[("k", i)] * (i % 3) for i in n], pa.map_(pa.string(), pa.int32())),
+            "vector": pa.array([None if i % 11 == 0 else [i, None, -i] for i in n], pa.list_(pa.float32(), 3)),
+            "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(2800, dtype="i2").reshape(700, 2, 2)),
+            "view": pa.array([None if i % 9 == 0 else "x" * (i % 30) for i in n], pa.string_view()),
+            "union": pa.UnionArray.from_sparse(pa.array([i % 2 for i in n], pa.int8()), [numbers, lists]),
+            "runs": pc.run_end_encode(pa.array([i // 10 for i in n])),
+            "codes": pa.ListArray.from_arrays(range(701), pa.array([str(i % 4) for i in n]).dictionary_encode()),
+            "uuid": pa.array([bytes([i % 256]) * 16 for i in n], pa.uuid()),
+            "wide": numbers.cast(pa.decimal256(60, 3)),
+            "interval": pa.array([(i, 1, 2) for i in n], pa.month_day_nano_interval()),
+        }
+    )
+    path = write(table, tmp_path / "t.arrow", 450)
+    expected = [row for row in table.to_pylist() if row["id"] % 5 < 2]
+    got = scanned(path, "--where", "id % 5 < 2", "--io", io, engine=engine, env=SMALL_MORSELS)
+    assert (got.schema, got.to_pylist()) == (table.schema, expected)
+    printed = [json.loads(line) for line in scan(path, "--where", "id = 13", "--json").stdout.splitlines()]
+    assert printed[0]["uuid"] == "0d0d0d0d-0d0d-0d0d-0d0d-0d0d0d0d0d0d"
+    assert "can only be selected" in scan(path, "--where", f"uuid = '{printed[0]['uuid']}'", status=2).stderr
+    assert {key: printed[0][key] for key in ("list", "struct", "vector", "union", "runs", "codes")} == {
+        "list": ["13"], "struct": {"a": False, "b": [13]}, "vector": [13, None, -13], "union": ["13"],
+        "runs": 1, "codes": ["1"],
+    }  # fmt: skip
+
+
+@both_engines
+@pytest.mark.parametrize("name", ["t.arrow", "t.arrows"])
+def test_few_survivors_are_picked_without_reading_their_columns(tmp_path, engine, name):
+    n = np.arange(6000)
+    table = random_table(5, 6000).append_column(
+        "vector", pa.FixedSizeListArray.from_arrays(np.repeat(n, 3).astype("i2"), 3)
+    )
+    path, env = write(table, tmp_path / name, 2501), {"FLYBALL_SCAN_MORSEL_BYTES": "300000"}
+    done = attempt(path, "--where", "id % 41 = 3", "--stats", "--json", engine=engine, env=env)
+    assert_same(table_of(done), table.filter(n % 41 == 3))
+    assert json.loads(done.stderr)["bytes_read"]["cache"] < path.stat().st_size / 5
+    # The share that survives changes along the file, and the way of reading follows it.
+    got = scanned(path, "--where", "id % 41 = 3 OR id BETWEEN 2000 AND 4000", "--threads", 1, engine=engine, env=env)
+    assert_same(got, table.filter((n % 41 == 3) | ((n >= 2000) & (n <= 4000))))
+
+
+@both_engines
+def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
+    codes = pa.DictionaryArray.from_arrays(pa.array(range(99, -1, -1), pa.int32()), pa.array(np.arange(100.0)))
+    table = pa.table({"id": range(100), "s": ["abc"] * 100, "code": codes})
+    for good, bad, said in [
+        ([6, 9, 12], [6, 2**30, 12], "offsets point outside"),
+        ([98, 97, 96], [98, 100, 96], "outside its dictionary"),
+    ]:
+        path = damaged(write(table, tmp_path / "t.arrow"), good, bad)
+        assert said in scan(path, "--where", "id = 2", status=1, engine=engine).stderr
+
+
+@pytest.mark.parametrize("where", ["id % 20 = 0", "true"])
+def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, where):
+    path = write(pa.table({"id": np.arange(2_000_000), "x": np.ones(2_000_000)}), tmp_path / "t.arrow", 500_000)
+    command = [FLYBALL, "scan", path, "--where", where, "--format", "csv", "--threads", "2"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | SMALL_MORSELS
+    ) as child:
+        child.stdout.read(1)  # It now waits for this pipe, far from the end.
+        os.truncate(path, 100)
+        assert b"shrank" in child.communicate(timeout=60)[1]
+    assert child.returncode == 1
+
+
+@both_engines
+def test_batches_that_are_empty_all_null_or_without_validity(tmp_path, engine):
+    schema = pa.schema({"x": pa.int32(), "s": pa.string()})
+    batches = [([], []), ([None] * 3, [None] * 3), ([1, 5], ["a", ""]), ([], []), ([7, None], [None, "b"])]
+    table = pa.Table.from_batches([pa.record_batch(list(batch), schema) for batch in batches])
+    with pa.ipc.new_file(path := tmp_path / "t.arrow", schema) as writer:
+        for batch in batches:
+            writer.write_batch(pa.record_batch(list(batch), schema))
+    for where in ["x > 1", "NOT x > 1", "x IS NULL OR s = ''"]:
+        assert (
+            scanned(path, "--where", where, engine=engine).to_pylist()
+            == duckdb.from_arrow(table).filter(where).to_arrow_table().to_pylist()
+        )
+    assert scan(path, "--count", engine=engine).stdout == "7\n"
+
+
+@both_engines
+def test_dictionaries_that_change(tmp_path, engine):
+    chunks = [pa.array(words).dictionary_encode() for words in (["a", "b", None], ["c", "a"], ["b", "b", "d"])]
+    path = write(pa.table({"s": pa.chunked_array(chunks)}), tmp_path / "t.arrows")
+    for name in ["out.arrow", "out.arrows", "out.parquet"]:
+        scan(path, path, "--where", "s IS DISTINCT FROM 'a'", "-o", tmp_path / name, engine=engine)
+        assert scanned(tmp_path / name, engine=engine)["s"].to_pylist() == ["b", None, "c", "b", "b", "d"] * 2
+        assert read(tmp_path / name)["s"].to_pylist() == ["b", None, "c", "b", "b", "d"] * 2
+
+
+@both_engines
+@pytest.mark.parametrize("name, compression", [LAYOUTS[i] for i in (0, 1, 2, 4)])
+def test_only_the_needed_columns_are_read(tmp_path, engine, name, compression):
+    numbers = np.random.default_rng(1).random((10, 40_000))
+    path = write(pa.table({f"c{i}": column for i, column in enumerate(numbers)}), tmp_path / name, 20_000, compression)
+    seen = stats(path, "--where", "c3 < 0.5", "--select", "c7", engine=engine)
+    assert seen["rows_matched"] == (numbers[3] < 0.5).sum()
+    assert 0.15 < sum(seen["bytes_read"].values()) / path.stat().st_size < 0.25
+
+
+def test_row_groups_are_skipped_by_their_statistics(tmp_path):
+    n = np.arange(1000)
+    columns = {"id": n, "small": n.astype("u2"), "x": np.where(n == 5, np.nan, n), "s": [f"{i:04}" for i in n]}
+    columns |= {
+        "day": pa.array(n.astype("i4"), pa.date32()),
+        "late": pa.array(n, mask=n < 900),
+        "t": pa.array(n, pa.timestamp("s")),
+    }
+    columns |= {
+        "money": pa.array(n * 1.0).cast(pa.decimal128(9, 2)),
+        "big": pa.array(n.astype("u8") + np.uint64(2**63 - 500)),
+    }
+    path = write(pa.table(columns), tmp_path / "t.parquet", 100)
+    for where, rows, skipped in [
+        ("id >= 950", 50, 9),
+        ("small BETWEEN 150 AND 250.5", 101, 8),
+        ("id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 999) OR s = '0500'", 12, 7),
+        ("NOT (day < '1972-09-01')", 26, 9),
+        ("t < '1970-01-01 00:01:00'", 60, 9),
+        ("late IS NOT NULL", 100, 9),
+        ("late IS NULL", 900, 1),
+        ("money < 99.5", 100, 9),
+        ("big >= 9223372036854775808", 500, 5),
+        ("x < 100", 99, 9),
+        ("x > 2000", 1, 0),  # NaN is above every number, and statistics do not show it.
+    ]:
+        seen = stats(path, "--where", where)
+        assert (seen["rows_matched"], seen["row_groups_skipped"]) == (rows, skipped), where
+        assert seen["rows_scanned"] == 1000 - 100 * skipped
+
+
+@pytest.mark.parametrize(
+    "name, rows", [("t.arrow", 1000), ("t.arrow", 9), ("t.arrows", 10), ("t.parquet", 400), ("t.parquet", 11)]
+)
+def test_shards_lose_and_repeat_no_row(tmp_path, name, rows):
+    table = pa.table({"id": range(1000), "s": [str(i) for i in range(1000)]})
+    files = [write(table[:701], tmp_path / name, rows), write(table[701:], tmp_path / f"2{name}", rows)]
+    # Workers may differ in everything but the files and the world.
+    ways = [("cpu", {}), ("gpu", {}), ("cpu", {"FLYBALL_SCAN_MORSEL_BYTES": "500"})]
+    shards = [
+        scanned(*files, "--shard", f"{rank}/3", "--where", "id >= 30", engine=engine, env=env)
+        for rank, (engine, env) in enumerate(ways)
+    ]
+    assert pa.concat_tables(shards).sort_by("id").equals(table[30:])
+    assert all(280 < len(shard) < 370 for shard in shards)
+
+
+def test_a_string_column_of_over_2_gb_streams(tmp_path):
+    batch = pa.record_batch({"s": pa.array(["x" * 65_535 + "y"] * 511 + ["z"])})
+    with pa.ipc.new_file(
+        path := tmp_path / "t.arrow", batch.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")
+    ) as writer:
+        for _ in range(70):
+            writer.write_batch(batch)
+    done = scan(path, "--format", "arrow", "-o", "/dev/null", "--where", "s < 'y'", "--stats", "--json", "--threads", 2)
+    seen = json.loads(done.stderr)
+    assert seen["rows_matched"] == 70 * 511
+    assert seen["bytes_scanned"] > 2**31
+
+
+def test_folders_pipes_and_limits(tmp_path):
+    (folder := tmp_path / "set" / "day=2").mkdir(parents=True)
+    write(pa.table({"id": [3, 4]}), folder / "a.parquet")
+    stream = write(pa.table({"id": [1, 2]}), tmp_path / "set" / "a.arrows")
+    (tmp_path / "set" / "_SUCCESS").touch()
+    assert scanned(tmp_path / "set", "-", input=stream.read_bytes())["id"].to_pylist() == [1, 2, 3, 4, 1, 2]
+    assert [scanned(tmp_path / "set", "--limit", n)["id"].to_pylist() for n in (0, 3, 9)] == [
+        [],
+        [1, 2, 3],
+        [1, 2, 3, 4],
+    ]
+    # A limit ends the scan even though the pipe stays open.
+    with subprocess.Popen(
+        [FLYBALL, "scan", "-", "--limit", "1", "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as child:
+        child.stdin.write(stream.read_bytes()[:-8])
+        child.stdin.flush()
+        assert (child.wait(60), child.stdout.read()) == (0, b'{"id":1}\n')
+    assert b"read from its end" in attempt("-", input=(folder / "a.parquet").read_bytes()).stderr
+
+
+def test_differing_schemas_are_refused_before_any_output(tmp_path):
+    first = write(pa.table({"a": [1], "b": [1]}), tmp_path / "1.arrow")
+    for other, said in [
+        ({"a": [1], "b": [1.0]}, '"b" (double)'),
+        ({"a": [1]}, "missing"),
+        ({"b": [1], "a": [1]}, '"b" (int64)'),
+    ]:
+        done = scan(first, write(pa.table(other), tmp_path / "2.parquet"), status=1)
+        assert "the schemas differ" in done.stderr and f"but {said} in" in done.stderr and not done.stdout
+    strict = write(pa.table({"a": [1]}, pa.schema([pa.field("a", pa.int64(), False)])), tmp_path / "3.arrow")
+    loose = write(pa.table({"a": [None, 2]}), tmp_path / "4.arrow")
+    assert scanned(strict, loose).equals(pa.table({"a": [1, None, 2]}))
+
+
+@pytest.mark.parametrize(
+    "content, said",
+    [
+        (b"", "is empty"),
+        (b"a,b\n1,2\n", "not an Arrow or Parquet file"),
+        (b"\0" * 99, "not an Arrow"),
+        (b"ARROW1", "cut off"),
+        (b"PAR1", "cut off"),
+    ],
+)
+def test_other_files_are_named_for_what_they_are(tmp_path, content, said):
+    (path := tmp_path / "t.arrow").write_bytes(content)
+    assert said in scan(path, status=1).stderr
+    assert "No such file" in scan(tmp_path / "absent", status=1).stderr
+
+
+@every_layout
+def test_a_cut_off_file_is_an_error(tmp_path, name, compression):
+    whole = write(random_table(2, 300), tmp_path / name, 100, compression).read_bytes()
+    for size in [9, len(whole) // 3, len(whole) * 9 // 10, len(whole) - 8, len(whole) - 1]:
+        (tmp_path / name).write_bytes(whole[:size])
+        done = scan(tmp_path / name, "--count", status=1)
+        assert "is cut off or corrupt" in done.stderr and not done.stdout
+
+
+def damaged(path, good, bad):
+    good, bad, content = np.array(good, "i4").tobytes(), np.array(bad, "i4").tobytes(), path.read_bytes()
+    assert content.count(good) == 1
+    path.write_bytes(content.replace(good, bad))
+    return path
+
+
+@both_engines
+@pytest.mark.parametrize("offsets", [[0, 3, 2**30, 9, 12], [0, 3, 6, 9, 999], [-4, 3, 6, 9, 12], [0, 9, 6, 9, 12]])
+def test_offsets_outside_their_buffer_are_an_error(tmp_path, engine, offsets):
+    for column, where in [(["abc"] * 4, "s LIKE '%c'"), ([[0.5] * 3] * 4, "true")]:
+        path = damaged(write(pa.table({"s": column}), tmp_path / "t.arrow"), [0, 3, 6, 9, 12], offsets)
+        for flags in [("--where", where), ()]:
+            assert (
+                "offsets point outside"
+                in scan(path, *flags, "-o", tmp_path / "out.csv", status=1, engine=engine).stderr
+            )
+    assert os.listdir(tmp_path) == ["t.arrow"]
+
+
+@both_engines
+@pytest.mark.parametrize("index", [3, -1])
+def test_an_index_outside_its_dictionary_is_an_error(tmp_path, engine, index):
+    table = pa.table({"s": pa.array(list("abccba")).dictionary_encode()})
+    path = damaged(write(table, tmp_path / "t.arrow"), [0, 1, 2, 2, 1, 0], [0, 1, 2, index, 1, 0])
+    for flags in [("--where", "s = 'a'", "--count"), ()]:
+        assert "outside its dictionary" in scan(path, *flags, status=1, engine=engine).stderr
+
+
+@both_engines
+@every_layout
+def test_random_damage_never_crashes(tmp_path, engine, name, compression):
+    table = random_table(3, 40).select(["id", "flag", "s", "coded", "d30"])
+    table = table.append_column("list", pa.array([[str(i)] for i in range(40)]))
+    whole, chance, outcomes = write(table, tmp_path / name, 20, compression).read_bytes(), random.Random(1), set()
+    for _ in range(int(os.environ.get("FLYBALL_TEST_DAMAGE", 20))):
+        content = bytearray(whole)
+        for _ in range(3):
+            content[chance.randrange(len(content))] = chance.choice([0, 255, 127, chance.randrange(256)])
+        (tmp_path / name).write_bytes(content)
+        done = attempt(tmp_path / name, "--where", "s < 'b' OR coded LIKE '%a%'", engine=engine)
+        assert done.returncode == 0 or (done.returncode in (1, 2) and done.stderr.startswith(b"flyball: ")), done.stderr
+        assert done.returncode or len(table_of(done)) <= 40
+        outcomes.add(done.returncode)
+    assert 1 in outcomes
