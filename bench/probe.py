@@ -1,32 +1,34 @@
 """Measures the probe on a real GPU, beside PyTorch's profiler and a CUPTI client that does nothing.
 
-    ./dev bench probe [PROGRAM]... [--only reader|programs|quiet|cycles|governor]...
+    ./dev bench probe [PROGRAM]... [--only reader|programs|quiet|cycles|governor]... [--seconds 10]
+    ./dev bench probe --only soak [--minutes 8]
 
 Each program runs as three processes that take turns on the GPU: bare, with the probe, and with the idle client.
 """
 
 import argparse
-import contextlib
 import json
+import math
+import operator
 import shutil
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 from common import BUILD, FLYBALL, ROOT, print_table
 from machine import usage_of
-from zoo_host import PROGRAMS, Job
+from probe_reader import LEASE, PROBE, TOTALS_ONLY, WITH_API, Reader
+from probe_soak import soak
+from turns import ROUND, Ratio, Turns, reserve_core
+from zoo_host import PROGRAMS, Job, in_parts
 
-PROBE = {"CUDA_INJECTION64_PATH": str(BUILD / "lib" / "libflyball_probe.so")}
 IDLE_CLIENT = {"CUDA_INJECTION64_PATH": str(BUILD / "lib" / "libflyball_idle_client.so")}
-SAMPLED_DUTY = 0.025  # the share of the time that the governor has a probe trace, at most
 LEAST_BUSY = 0.8  # the governor traces no job that is bound by its host; tracing itself lowers this share
-TURN = 0.2  # seconds
+SAMPLED_FOR = 3.5  # seconds, with one window of 0.7 s: eight times the share of time that the governor traces
 
 
 def stencil() -> str:
@@ -40,128 +42,153 @@ def start(name: str, environment: dict[str, str] | None = None) -> Job:
     return Job(name, environment, [stencil()] if name == "stencil" else ())
 
 
-@contextlib.contextmanager
-def attached(pid: int, *flags: str) -> Iterator[list[tuple[int, str]]]:
-    """Traces a process meanwhile. The list fills with its lines, each with the time at which it arrived."""
-    lines: list[tuple[int, str]] = []
-    with subprocess.Popen([FLYBALL, "attach", str(pid), "--json", *flags], stdout=subprocess.PIPE, text=True) as reader:
-        assert reader.stdout
-        stamped = ((time.clock_gettime_ns(time.CLOCK_BOOTTIME), line) for line in reader.stdout)
-        listener = threading.Thread(target=lines.extend, args=[stamped])
-        listener.start()
-        time.sleep(0.5)
-        try:
-            yield lines
-            time.sleep(0.15)
-        finally:
-            reader.terminate()
-            listener.join()
+class Trio:
+    """One program's three processes. The measurements leave marks on them, and so go in this order."""
+
+    def __init__(self, name: str, level: Path) -> None:
+        self.name, self.level = name, level
+        self.bare, self.probed = start(name), start(name, PROBE)
+        self.idle = start(name, {**IDLE_CLIENT, "IDLE_CLIENT_LEVEL": str(level)})
+        self.jobs = (self.probed, self.bare, self.idle)
+        self.pid = self.probed.process.pid
+        self.out: dict[str, Any] = {}
+
+    def measure(self, seconds: float) -> None:
+        for job in self.jobs:
+            job.send(steps=2)
+        for job in self.jobs:
+            job.answer()
+        self.turns = Turns(self.bare.ask(seconds=ROUND)["rate"])
+        probed, bare, idle = self.turns.take(self.jobs, seconds)
+        self.base, self.idle_base = Ratio.of(probed, bare), Ratio.of(idle, bare)
+        self.twins = Ratio.of(probed, idle)
+        self.out |= {"asleep": self.base.fall(), "control": self.idle_base.fall()}
+        before = self.extra_bytes()
+        self.tracing(1, "GPU work", seconds)
+        own = self.pace()
+        self.afterwards(own["busy"] >= LEAST_BUSY)
+        with_api = self.tracing(2, "with API", seconds / 2, WITH_API)
+        self.out["MB"] = round((self.extra_bytes() - before) / 1e6)
+        if self.name in PROGRAMS:
+            self.against_pytorch(with_api, own, seconds / 4)
+        for job in self.jobs:
+            job.dismiss()
+
+    def extra_bytes(self) -> int:
+        return usage_of(self.pid).resident_bytes - usage_of(self.idle.process.pid).resident_bytes
+
+    def tracing(self, level: int, key: str, seconds: float, *flags: str) -> Ratio:
+        self.level.write_text(str(level))
+        with Reader(self.pid, *TOTALS_ONLY, *flags) as reader:
+            probed, bare, idle = self.turns.take(self.jobs, seconds, reader=reader.process.pid)
+        ours, theirs = Ratio.of(probed, bare) / self.base, Ratio.of(idle, bare) / self.idle_base
+        excess = (Ratio.of(probed, idle) / self.twins).fall(of=math.exp(theirs.log))
+        self.out |= {key: ours.fall(), f"{key}: over idle": excess}
+        # 0.3 s pass before the first op. Much more would mean that the lease had lapsed.
+        self.out[f"{key}: unknown"] = f"{reader.summary()['unknown_ns'] / 1e9:.2f} s"
+        return ours
+
+    def pace(self) -> dict[str, float]:
+        """Returns the time of a step's kernels and copies, with no API tracing, and the share that is busy."""
+        with Reader(self.pid) as reader:
+            own = self.probed.ask(seconds=1.2)
+        seen = reader.summary()["devices"][0]
+        self.out["iterations/s"] = f"{(seen['iterations_per_s'] or 0) / own['rate'] - 1:+.1%}"
+        self.out["p99 ms"] = f"{reader.lateness_ms():.0f}"
+        return {
+            "kernel": sum(kernel["total_ns"] for kernel in seen["kernels"]) / own["steps"],
+            "copy": seen["copy_ns"] / own["steps"],
+            "busy": seen["compute_ns"] / 1e9 * own["rate"] / own["steps"],
+        }
+
+    def afterwards(self, sampled: bool) -> None:
+        """The cost that lasts; for a job that the governor would trace, with a window from start to end too."""
+        time.sleep(LEASE)
+        window = Reader(self.pid, *TOTALS_ONLY, "--for", "0.1s") if sampled else None
+        probed, bare = self.turns.take(self.jobs[:2], SAMPLED_FOR, sure=0)
+        if window:
+            window.process.wait()
+        ratio = Ratio.of(probed, bare, trim=not sampled)
+        self.out["sampled" if sampled else "afterwards"] = (ratio / self.base).fall()
+
+    def against_pytorch(self, with_api: Ratio, own: dict[str, float], seconds: float) -> None:
+        """Two processes differ by themselves, in small copies above all. So the bare one, under PyTorch's profiler,
+        is only the yardstick: it takes turns with the other under the probe, and then under PyTorch's profiler."""
+        self.bare.ask(profile="start")
+        with Reader(self.pid, WITH_API) as reader:
+            probed, bare = self.turns.take(self.jobs[:2], seconds, reader=reader.process.pid)
+        rounds = len(probed)
+        self.out["PyTorch"] = (with_api * self.base * Ratio.of(bare, probed)).fall()
+        time.sleep(LEASE)
+        self.probed.ask(profile="start")
+        profiled, _ = self.turns.take(self.jobs[:2], 0, rounds=rounds)
+        self.probed.send(profile="stop", parts=rounds)
+        yardstick, theirs = self.bare.ask(profile="stop", parts=2 * rounds), self.probed.answer()
+        for kind in ("kernel", "copy"):
+            ours = in_parts([(event["start_ns"], event["end_ns"]) for event in reader.events(kind)], rounds)
+            self.out[f"{kind} count"] = f"{ours['count']}/{theirs[kind]['count']}"
+            if ours["count"] == 0:
+                continue
+            first, second = yardstick[kind]["sums"][:rounds], yardstick[kind]["sums"][rounds:]
+            floor = Ratio.of(theirs[kind]["sums"], second)
+            self.out[f"{kind} time"] = (Ratio.of(ours["sums"], first) / floor).change()
+            self.out[f"{kind}: PyTorch twice"] = floor.change()
+            a_step = fmean(theirs[kind]["sums"]) / self.turns.steps_in_a_round
+            if kind == "copy" and a_step * fmean(profiled) > 0.5e9:
+                # Such copies go at the host's own changing speed, which the job's clock follows far better.
+                shares = [
+                    list(map(operator.mul, *pair))
+                    for pair in ((ours["sums"], probed), (theirs[kind]["sums"], profiled))
+                ]
+                self.out["copy: share of wall time"] = Ratio.of(shares[0], shares[1]).change()
+            self.out[f"{kind}: no API"] = f"{100 * (own[kind] / a_step - 1):.1f}"
 
 
-def relative_rates(bare: Job, *others: Job) -> list[float]:
-    """Each one's rate over the bare process's, in turns."""
-    turns = [[job.ask(seconds=TURN)["rate"] for job in (bare, *others)] for _ in range(4)]
-    return [median(turn[i + 1] / turn[0] for turn in turns) for i in range(len(others))]
+TABLES = [
+    ["kernel count", "copy count", "iterations/s", "p99 ms", "MB", "exits"],
+    [f"{kind}{what}" for kind in ("kernel", "copy") for what in (" time", ": PyTorch twice", ": no API")]
+    + ["copy: share of wall time"],
+    ["asleep", "control", "afterwards", "sampled", "GPU work", "GPU work: over idle", "GPU work: unknown"],
+    ["with API", "with API: over idle", "with API: unknown", "PyTorch"],
+]
 
 
-def lateness_ms(lines: list[tuple[int, str]]) -> float:
-    events = [(arrived, json.loads(line)) for arrived, line in lines]
-    delays = sorted(arrived - event["end_ns"] for arrived, event in events if event["type"] == "kernel")
-    return float(delays[len(delays) * 99 // 100] / 1e6)
-
-
-def measure(name: str, bare: Job, probed: Job, idle: Job, level: Path) -> dict[str, Any]:
-    jobs = (bare, probed, idle)
-    for job in jobs:
-        job.send(steps=2)
-    for job in jobs:
-        job.answer()
-    pid = probed.process.pid
-    out: dict[str, Any] = {"name": name}
-    asleep, idle_asleep = relative_rates(*jobs)
-    resident = [usage_of(job.process.pid).resident_bytes for job in (probed, idle)]
-    level.write_text("1")
-    with attached(pid, "--every", "1000s"):
-        traced, idle_traced = relative_rates(*jobs)
-    with attached(pid) as lines:
-        own = probed.ask(seconds=1.2)
-    summary = json.loads(lines[-1][1])["devices"][0]
-    out["pace"] = (summary["iterations_per_s"] or 0) / own["rate"] - 1
-    out["late"] = lateness_ms(lines)
-    time.sleep(0.7)
-    (afterwards,) = relative_rates(bare, probed)
-    level.write_text("2")
-    with attached(pid, "--every", "1000s", "--api-slows-job-for-good"):
-        with_api, idle_with_api = relative_rates(*jobs)
-    grown = [usage_of(job.process.pid).resident_bytes - had for job, had in zip((probed, idle), resident, strict=True)]
-    out |= {"asleep": 1 - asleep, "traced": 1 - traced / asleep, "idle": 1 - idle_traced / idle_asleep}
-    out |= {"after": 1 - afterwards / asleep, "api": 1 - with_api / asleep, "idle_api": 1 - idle_with_api / idle_asleep}
-    out["bytes"] = grown[0] - grown[1]
-    if summary["compute_ns"] / 1e9 / (own["steps"] / own["rate"]) >= LEAST_BUSY:
-        out["sampled"] = SAMPLED_DUTY * out["traced"] + (1 - SAMPLED_DUTY) * out["after"]
-    if name in PROGRAMS:
-        plain = bare.ask(seconds=2 * TURN)["rate"]
-        theirs = bare.ask(steps=own["steps"], profile=True)
-        (kernels, kernel_us), (copies, copy_us) = theirs["seen"]["kernel"], theirs["seen"]["copy"]
-        out["torch"] = 1 - theirs["rate"] / plain
-        out["counts"] = f"{summary['kernel_count']}/{kernels}, {summary['copy_count']}/{copies}"
-        out["kernel_time"] = sum(kernel["total_ns"] for kernel in summary["kernels"]) / 1000 / kernel_us - 1
-        out["copy_time"] = summary["copy_ns"] / 1000 / copy_us - 1 if copies else None
-    out["status"] = [job.close() for job in jobs]
-    return out
-
-
-def programs(names: list[str]) -> None:
+def programs(names: list[str], seconds: float) -> None:
+    reserve_core()
     folder = Path(tempfile.mkdtemp())
-    trios = {
-        name: (start(name), start(name, PROBE), start(name, {**IDLE_CLIENT, "IDLE_CLIENT_LEVEL": str(folder / name)}))
-        for name in names
-    }
-    results = []
-    for name, trio in trios.items():
+    trios = [Trio(name, folder / name) for name in names]
+    importing = [job for trio in trios if trio.name != "stencil" for job in trio.jobs]
+    for job in importing:
+        job.send(ready=True)
+    for job in importing:
+        job.answer()
+    for trio in trios:
         try:
-            results.append(measure(name, *trio, folder / name))
-        except (RuntimeError, LookupError, OSError) as error:
-            print(f"{name} failed: {error!r}", flush=True)
-            for job in trio:
+            trio.measure(seconds)
+        except (RuntimeError, LookupError, OSError, ArithmeticError, ValueError) as error:
+            print(f"{trio.name} failed: {error!r}", flush=True)
+            for job in trio.jobs:
                 job.process.kill()
+    for trio in trios:
+        trio.out["exits"] = [job.close() for job in trio.jobs]
     shutil.rmtree(folder)
 
-    def shares(result: dict[str, Any], keys: str) -> list[str]:
-        return ["-" if result.get(key) is None else f"{result[key]:.1%}" for key in keys.split()]
+    def cell(value: Any) -> object:
+        return f"{value[0]:.1f} ±{value[1]:.1f}" if isinstance(value, tuple) else value
 
-    print_table(
-        [
-            "program",
-            "kernels, copies: ours/PyTorch",
-            "kernel time",
-            "copy time",
-            "iterations/s",
-            "p99 ms",
-            "MB",
-            "exits",
-        ],
-        [
-            [r["name"], r.get("counts", "-"), *shares(r, "kernel_time copy_time pace")]
-            + [f"{r['late']:.0f}", f"{r['bytes'] / 1e6:.0f}", r["status"]]
-            for r in results
-        ],
-    )
-    costs = "asleep after sampled traced idle api idle_api torch"
-    means = {key: fmean(r[key] for r in results if key in r) for key in costs.split() if any(key in r for r in results)}
-    print_table(
-        ["cost", "asleep", "afterwards", "sampled", "tracing", "idle client", "with API", "idle client", "PyTorch"],
-        [[r["name"], *shares(r, costs)] for r in [*results, {"name": "mean", **means}]],
-    )
+    print("Changes and costs are in percent, with 95% intervals.")
+    for keys in TABLES:
+        print()
+        print_table(["program", *keys], [[t.name, *(cell(t.out.get(key, "")) for key in keys)] for t in trios])
 
 
 def quiet() -> None:
     job = Job("quiet", PROBE, [stencil(), "5"])
     time.sleep(1.5)
-    with attached(job.process.pid) as lines:
+    with Reader(job.process.pid) as reader:
         time.sleep(5)
     job.process.kill()
-    print(f"One kernel a second: the latest was visible after {lateness_ms(lines):.0f} ms", flush=True)
+    print(f"One kernel a second: the latest was visible after {reader.lateness_ms():.0f} ms", flush=True)
 
 
 def cycles() -> None:
@@ -192,18 +219,22 @@ def governor() -> None:
 
 
 def main() -> None:
-    parts = ["reader", "quiet", "governor", "programs", "cycles"]
+    parts: dict[str, Callable[[], object]] = {
+        "reader": lambda: subprocess.run([BUILD / "bench" / "reader_speed"], check=True),
+        "quiet": quiet,
+        "governor": governor,
+        "cycles": cycles,
+        "programs": lambda: programs(args.programs, args.seconds),
+        "soak": lambda: soak(60 * args.minutes),
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", nargs="*", default=[*PROGRAMS, "stencil", "jax_mlp"])
     parser.add_argument("--only", action="append", choices=parts)
-    args = parser.parse_args()
-    for part in args.only or parts:
-        if part == "reader":
-            subprocess.run([BUILD / "bench" / "reader_speed"], check=True)
-        elif part == "programs":
-            programs(args.programs)
-        else:
-            {"quiet": quiet, "cycles": cycles, "governor": governor}[part]()
+    parser.add_argument("--seconds", type=float, default=10, help="the most for one comparison of a noisy program")
+    parser.add_argument("--minutes", type=float, default=8, help="of the soak")
+    args: argparse.Namespace = parser.parse_args()
+    for part in args.only or [part for part in parts if part != "soak"]:
+        parts[part]()
 
 
 if __name__ == "__main__":

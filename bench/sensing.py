@@ -1,6 +1,6 @@
 """Checks flyball's progress figure against programs that count their own iterations. Read-only; needs a GPU.
 
-    ./dev bench sensing [PROGRAM]... [--keep DIR]
+    ./dev bench sensing [PROGRAM]... [--keep DIR] [--stretch 5]
     ./dev bench sensing --from DIR        # score kept recordings again, with no GPU
 
 Each program is slowed in two ways: paused on a duty cycle, and given a spinning kernel.
@@ -22,7 +22,6 @@ from common import FLYBALL, print_table
 from machine import nvml_own_bytes, usage_of
 from zoo_host import PROGRAMS, Job
 
-STRETCH = 5.0  # seconds in each condition
 SETTLE = 1.0  # flyball's figure is a mean over this long
 
 
@@ -39,15 +38,15 @@ def watch(*flags: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen([FLYBALL, "govern", "--state-dir", tempfile.mkdtemp(), *flags], stdout=subprocess.DEVNULL)
 
 
-def record(job: Job, folder: Path) -> None:
-    job.ask(seconds=2)
+def record(job: Job, folder: Path, stretch: float) -> None:
+    job.ask(seconds=1)
     with watch("--record", str(folder / f"{job.name}.jsonl")) as daemon:
         job.ask(seconds=2)
-        runs = {"free": job.ask(seconds=STRETCH)}
-        job.send(seconds=STRETCH)
-        pause_on_duty_cycle(job.process.pid, STRETCH)
+        runs = {"free": job.ask(seconds=stretch)}
+        job.send(seconds=stretch)
+        pause_on_duty_cycle(job.process.pid, stretch)
         runs["paused"] = job.answer()
-        runs["spinning"] = job.ask(seconds=STRETCH, spin=0.15)
+        runs["spinning"] = job.ask(seconds=stretch, spin=0.15)
         daemon.terminate()
     job.close()
     counts = {name: [(round(t, 4), n) for t, n in run["marks"]] for name, run in runs.items()}
@@ -118,6 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", nargs="*", default=PROGRAMS)
     parser.add_argument("--keep", type=Path, help="where to keep the recordings")
+    parser.add_argument("--stretch", type=float, default=5, help="seconds in each condition")
     parser.add_argument("--from", dest="kept", type=Path)
     parser.add_argument("--cost", action="store_true", help="measure what the daemon costs instead")
     args = parser.parse_args()
@@ -130,7 +130,7 @@ def main() -> None:
     if not args.kept:
         folder.mkdir(parents=True, exist_ok=True)
         for job in [Job(name) for name in args.programs]:
-            record(job, folder)
+            record(job, folder, args.stretch)
     report(folder, args.programs)
 
 

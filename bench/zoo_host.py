@@ -3,8 +3,10 @@
 Both ends of the conversation are here: `Job` starts this file, and talks to it in lines of JSON.
 """
 
+import contextlib
 import functools
 import importlib
+import itertools
 import json
 import os
 import subprocess
@@ -30,7 +32,7 @@ class Job:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, **(environment or {})},
+            env={**os.environ, "PYTHONHASHSEED": "0", **(environment or {})},
         )
 
     def send(self, **order: object) -> None:
@@ -47,9 +49,13 @@ class Job:
         self.send(**order)
         return self.answer()
 
-    def close(self) -> int:
+    def dismiss(self) -> None:
         assert self.process.stdin
-        self.process.stdin.close()
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def close(self) -> int:
+        self.dismiss()
         return self.process.wait()
 
 
@@ -84,21 +90,32 @@ def timed(step: Step, seconds: float, steps: int) -> dict[str, Any]:
     return {"rate": count / (now - marks[0][0]), "steps": count, "marks": marks}
 
 
-def profiled(step: Step, seconds: float, steps: int) -> dict[str, Any]:
-    """The same under PyTorch's profiler, with what it saw: a count and summed microseconds for each kind."""
-    import torch
+def in_parts(spans: list[tuple[int, int]], parts: int) -> dict[str, Any]:
+    """Their count, and the summed length of each of `parts` equal runs of them."""
+    lengths = [end - start for start, end in sorted(spans)]
+    cuts = [len(lengths) * part // parts for part in range(parts + 1)]
+    return {"count": len(lengths), "sums": [sum(lengths[a:b]) for a, b in itertools.pairwise(cuts)]}
 
-    warnings.simplefilter("ignore")
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        result = timed(step, seconds, steps)
-        torch.cuda.synchronize()
-    seen = {"kernel": [0, 0.0], "copy": [0, 0.0], "memset": [0, 0.0]}
-    for event in profile.profiler.kineto_results.events():
-        if event.device_type() == torch.autograd.DeviceType.CUDA and not event.is_user_annotation():
-            kind = {"Memcpy": "copy", "Memset": "memset"}.get(event.name()[:6], "kernel")
-            seen[kind][0] += 1
-            seen[kind][1] += event.duration_ns() / 1000
-    return {**result, "seen": seen}
+
+class Profile:
+    """PyTorch's profiler, at its cheapest: CUDA activity only."""
+
+    def __init__(self) -> None:
+        import torch
+
+        warnings.simplefilter("ignore")
+        self.on_gpu = torch.autograd.DeviceType.CUDA
+        self.profile = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+        self.profile.start()
+
+    def stop(self, parts: int) -> dict[str, Any]:
+        self.profile.stop()
+        spans: dict[str, list[tuple[int, int]]] = {"kernel": [], "copy": [], "memset": []}
+        for event in self.profile.profiler.kineto_results.events():
+            if event.device_type() == self.on_gpu and not event.is_user_annotation():
+                kind = {"Memcpy": "copy", "Memset": "memset"}.get(event.name()[:6], "kernel")
+                spans[kind].append((event.start_ns(), event.start_ns() + event.duration_ns()))
+        return {kind: in_parts(each, parts) for kind, each in spans.items()}
 
 
 def jax_mlp() -> Step:
@@ -130,21 +147,33 @@ def load(name: str) -> Callable[[], Step]:
 
 def serve(name: str) -> None:
     set_up = load(name)
-    step: Step | None = None
     rate = 1.0
+
+    @functools.cache
+    def program() -> Step:
+        step = set_up()
+        timed(step, 0, 5)
+        return step
+
     for line in sys.stdin:
         order = json.loads(line)
-        if step is None:
-            step = set_up()
-            timed(step, 0, 5)
-        spin = order.get("spin")
-        measure = profiled if order.get("profile") else timed
-        result = measure(
-            with_spinning(step, spin, 1 / rate) if spin else step, order.get("seconds", 0), order.get("steps", 1)
-        )
-        rate = rate if spin else result["rate"]
-        if order.get("value"):
-            result["value"] = repr(step())
+        result: dict[str, Any] = {}
+        if order.get("profile") == "start":
+            profile = Profile()
+        elif order.get("profile") == "stop":
+            result = profile.stop(order["parts"])
+        elif order.get("ready"):
+            if name in PROGRAMS:
+                importlib.import_module("torch._inductor.config")  # the profiler's first start would, slowly
+        else:
+            step, spin = program(), order.get("spin")
+            for _ in range(order.get("warm", 0)):
+                step()
+            steps = with_spinning(step, spin, 1 / rate) if spin else step
+            result = timed(steps, order.get("seconds", 0), order.get("steps", 1))
+            rate = rate if spin else result["rate"]
+            if order.get("value"):
+                result["value"] = repr(step())
         print(json.dumps(result), flush=True)
 
 

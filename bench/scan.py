@@ -1,0 +1,199 @@
+"""flyball scan beside pyarrow and DuckDB, on a real GPU. Its Python needs numpy, pyarrow and duckdb.
+
+The steady rate is the decoded bytes over the time from the first read to the last row. The other figures are the
+whole process's. GPU joules are all that the GPU drew meanwhile, idle power included.
+"""
+
+import argparse
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from common import FLYBALL, print_table
+from scan_data import evict, make_file
+from scan_peers import FILTERS
+
+PARTS = ["cached", "sizes", "parquet", "overlap", "cold"]
+CONTENDERS = ["gpu", "cpu", "pyarrow", "duckdb"]
+HEADINGS = ["Steady GB/s", "Process s", "CPU s", "Peak MB", "GPU J"]
+
+
+class Meter:
+    """The first GPU's energy counter."""
+
+    def __init__(self) -> None:
+        self.nvml, self.device = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
+        self.nvml.nvmlInit_v2()
+        self.nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(self.device))
+
+    def joules(self) -> float:
+        millijoules = ctypes.c_ulonglong()
+        self.nvml.nvmlDeviceGetTotalEnergyConsumption(self.device, ctypes.byref(millijoules))
+        return millijoules.value / 1000
+
+
+@dataclass
+class Measured:
+    said: dict[str, Any]
+    wall: float
+    cpu: float
+    peak_bytes: int
+    joules: float
+
+    @property
+    def steady(self) -> float:
+        return float(self.said["scan_seconds"])
+
+    def cells(self, size: int) -> list[str]:
+        rate = size / self.steady / 1e9
+        return [
+            f"{rate:.2f}",
+            f"{self.wall:.2f}",
+            f"{self.cpu:.2f}",
+            f"{self.peak_bytes / 1e6:.0f}",
+            f"{self.joules:.0f}",
+        ]
+
+
+def command_for(who: str, name: str, files: Sequence[Path]) -> list[str]:
+    if who not in ("gpu", "cpu", "auto"):
+        return [sys.executable, "-c", "import scan_peers; scan_peers.main()", who, name, *map(str, files)]
+    query = ["--where", FILTERS[name], "--engine", who, "--format", "arrow", "-o", "/dev/null", "--stats", "--json"]
+    return [FLYBALL, "scan", *map(str, files), *query]
+
+
+def covered(events: list[dict[str, Any]]) -> float:
+    """The time in which at least one of a trace's events runs."""
+    total = reached = 0.0
+    for start, end in sorted((event["ts"], event["ts"] + event["dur"]) for event in events):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total
+
+
+class Bench:
+    def __init__(self, folder: Path, size: int, repeats: int) -> None:
+        self.folder, self.size, self.repeats, self.meter = folder, size, repeats, Meter()
+
+    def files(self, size: int, suffix: str, count: int) -> list[Path]:
+        paths = [self.folder / f"{size // count}-{i}{suffix}" for i in range(count)]
+        return list(ThreadPoolExecutor(count).map(lambda path: make_file(path, size // count), paths))
+
+    def once(self, command: list[str]) -> Measured:
+        joules, start = self.meter.joules(), time.perf_counter()
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=Path(__file__).parent) as child:
+            assert child.stderr
+            text = child.stderr.read()
+            _, status, usage = os.wait4(child.pid, 0)
+        wall = time.perf_counter() - start
+        if status:
+            sys.exit(f"{command[:5]} failed:\n{text}")
+        said = json.loads(text.splitlines()[-1])
+        return Measured(
+            said, wall, usage.ru_utime + usage.ru_stime, said["peak_memory_bytes"], self.meter.joules() - joules
+        )
+
+    def best(self, who: str, name: str, files: Sequence[Path]) -> Measured:
+        return min((self.once(command_for(who, name, files)) for _ in range(self.repeats)), key=lambda run: run.steady)
+
+    def race(self, files: Sequence[Path], size: int) -> dict[str, float]:
+        """Prints the table, and returns the GPU engine's steady rate on each filter."""
+        rows, rates = [], {}
+        for name in FILTERS:
+            runs = {who: self.best(who, name, files) for who in CONTENDERS}
+            counts = {who: run.said["rows_matched"] for who, run in runs.items()}
+            assert len(set(counts.values())) == 1, f"the contenders disagree: {counts}"
+            rows += [[name, who, *run.cells(size)] for who, run in runs.items()]
+            gpu, peers = runs["gpu"], [runs["pyarrow"], runs["duckdb"]]
+            steady, whole = min(run.steady for run in peers) / gpu.steady, min(run.wall for run in peers) / gpu.wall
+            share = counts["gpu"] / gpu.said["rows_scanned"]
+            print(
+                f"{name}: {share:.2%} match. The GPU is {steady:.2f} times the best peer, or {whole:.2f} as a process."
+            )
+            rates[name] = size / gpu.steady
+        print_table(["Filter", "", *HEADINGS], rows)
+        return rates
+
+    def cached(self) -> None:
+        files = self.files(self.size, ".arrow", 8)
+        feed = self.size / self.best("pinned", "simple", files).steady
+        for name, rate in self.race(files, self.size).items():
+            print(
+                f"{name}: {rate / feed:.0%} of the {feed / 1e9:.1f} GB/s at which the page cache feeds pinned memory."
+            )
+        # Those filters send only their own columns. This one needs every byte on the GPU.
+        command = command_for("gpu", "simple", files)
+        command[command.index("--where") + 1] += " AND id + lat + lon > -9"
+        rate = self.size / min(self.once(command).steady for _ in range(self.repeats))
+        print(f"With every byte crossing the bus: {rate / 1e9:.1f} GB/s, or {rate / feed:.0%}.")
+
+    def sizes(self) -> None:
+        rows = []
+        for size in [1 << 20, 32 << 20, 512 << 20, self.size // 8, self.size // 2]:
+            shared = self.files(self.size, ".arrow", 8)[: size * 8 // self.size] if size >= self.size // 8 else []
+            files = shared or self.files(size, ".arrow", 1)
+            self.once(command_for("pinned", "simple", files))  # Fills the page cache.
+            for name in FILTERS:
+                rows += [
+                    [f"{size / 1e6:.0f}", name, who, *self.once(command_for(who, name, files)).cells(size)]
+                    for who in CONTENDERS
+                ]
+        print_table(["MB", "Filter", "", *HEADINGS], rows)
+
+    def parquet(self) -> None:
+        self.race(self.files(self.size // 4, ".parquet", 8), self.size // 4)
+
+    def overlap(self) -> None:
+        trace = str(self.folder / "scan.fly")
+        scan = command_for("gpu", "trig", self.files(self.size, ".arrow", 8))
+        subprocess.run([FLYBALL, "run", "--no-api", "-o", trace, "--", *scan], check=True, capture_output=True)
+        subprocess.run([FLYBALL, "report", trace, "--perfetto", f"{trace}.json"], check=True)
+        events = json.loads(Path(f"{trace}.json").read_text())["traceEvents"]
+        kernels = [event for event in events if event.get("cat") == "kernel"]
+        copies = [event for event in events if event.get("cat") == "gpu_memcpy" and "HtoD" in event["name"]]
+        hidden = covered(kernels) + covered(copies) - covered(kernels + copies)
+        print(f"A copy to the GPU was under way for {hidden / covered(kernels):.0%} of the kernels' time.")
+
+    def cold(self) -> None:
+        files = self.files(self.size, ".arrow", 8)
+        evict(files)
+        runs = {who: self.once(command_for(who, "simple", files)) for who in ("disk", "gpu")}
+        print_table(["", *HEADINGS], [[who, *run.cells(self.size)] for who, run in runs.items()])
+        gpu = runs["gpu"]
+        print(
+            f"{runs['disk'].steady / gpu.steady:.0%} of the disk's rate on {gpu.cpu / gpu.wall:.2f} cores, "
+            f"read by {gpu.said['paths'][0]['io']}."
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--gib", type=float, default=16, help="the size of the Arrow data")
+    parser.add_argument("--repeats", type=int, default=2, help="the best of these runs is reported")
+    parser.add_argument("--folder", type=Path, help="where to make the data, and keep it; on the disk to be measured")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        (folder := (options.folder or Path(scratch)).resolve()).mkdir(parents=True, exist_ok=True)
+        try:
+            bench = Bench(folder, int(options.gib * 2**30), options.repeats)
+        except OSError as error:
+            sys.exit(f"This benchmark needs an NVIDIA GPU: {error}")
+        for part in options.parts or PARTS:
+            print(f"\n{part.capitalize()}", flush=True)
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
