@@ -12,8 +12,6 @@ import sys
 from datetime import date
 from decimal import Decimal
 
-import scanning  # noqa: F401  # isort: skip  # First, since it skips this file where Arrow is missing.
-
 # First, since it skips this file where Arrow is missing.
 from scanning import (
     GPU,
@@ -74,6 +72,26 @@ def test_table_csv_and_json(tmp_path):
     }  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    "values, kind, shown",
+    [
+        ([0, Decimal("-1e-9")], pa.decimal128(38, 10), ["0.0000000000", "-0.0000000010"]),
+        ([Decimal("-12.5"), Decimal("0.25")], pa.decimal32(4, 2), ["-12.50", "0.25"]),
+        ([-(10**70), 7], pa.decimal256(76, 0), [str(-(10**70)), "7"]),
+        ([1200], pa.decimal64(5, -2), ["12e2"]),
+        ([5], pa.duration("ms"), ["5 ms"]),
+        (
+            [0, 2**63 - 1],
+            pa.timestamp("us", "UTC"),
+            ["1970-01-01 00:00:00.000000Z", f"<value out of range: {2**63 - 1}>"],
+        ),
+    ],
+)
+def test_how_values_are_spelled(tmp_path, values, kind, shown):
+    path = write(pa.table({"x": pa.array(values, kind)}), tmp_path / "t.arrow")
+    assert scan(path, "--format", "csv").stdout.splitlines()[1:] == shown
+
+
 def test_text_from_files_stays_text(tmp_path):
     texts = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "a\x1b[2Jb", "two\nlines", "x;=1"]
     path = write(pa.table({"=name\x07": texts, "list": [[text] for text in texts]}), tmp_path / "t.arrow")
@@ -92,6 +110,24 @@ def test_binary_outputs_hold_the_same_rows(tmp_path, name):
     assert_same(read(tmp_path / name), table)
     scan(tmp_path / "t.parquet", "-o", tmp_path / name, "--where", "false")
     assert_same(read(tmp_path / name), table[:0])
+
+
+@pytest.mark.parametrize(
+    "name, entries",
+    [
+        ("out.arrow", [[], [], ["a"], ["b", "a"]]),
+        ("out.parquet", [[f"{letter}{i}" for i in range(100)] for letter in "aabc"]),
+    ],
+)
+def test_batches_with_their_own_dictionaries_can_be_read_back(tmp_path, name, entries):
+    def part(words):
+        coded = pa.DictionaryArray.from_arrays(pa.array([*range(len(words)), None], "int8"), pa.array(words, "string"))
+        return pa.table({"coded": coded, "inside": pa.StructArray.from_arrays([coded], ["coded"])})
+
+    table = pa.concat_tables(map(part, entries))
+    scan(write(table, tmp_path / "t.arrows"), "-o", tmp_path / name)
+    assert_same(scanned(tmp_path / name), table)
+    assert_same(read(tmp_path / name), table)
 
 
 @pytest.mark.parametrize("name", ["out.arrow", "out.parquet"])
@@ -126,6 +162,14 @@ def test_a_killed_scan_leaves_nothing(tmp_path, numbers):
         child.stdin.write(stream[:-8])  # More than a pipe holds, so the scan is under way.
         child.kill()
     assert (child.returncode, os.listdir(folder)) == (-signal.SIGKILL, [])
+
+
+def test_a_scan_with_the_same_pid_in_another_container_keeps_its_draft(numbers):
+    def draft():
+        (numbers.parent / f".flyball-scan.{os.getpid()}.partial").write_text("theirs")
+
+    scan(numbers, "--limit", 1, "-o", numbers.parent / "out.csv", preexec_fn=draft)
+    assert [path.read_text() for path in numbers.parent.glob(".*.partial")] == ["theirs"]
 
 
 def test_output_replaces_the_file_behind_a_link_and_never_an_input(numbers):

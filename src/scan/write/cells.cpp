@@ -1,9 +1,9 @@
 #include "scan/write/cells.h"
 
 #include <arrow/array.h>
-#include <arrow/compute/api_scalar.h>
 #include <arrow/compute/cast.h>
 #include <arrow/scalar.h>
+#include <arrow/util/decimal.h>
 #include <arrow/util/ree_util.h>
 #include <fmt/format.h>
 
@@ -34,6 +34,39 @@ CellPrinter number_printer(const ArrayPtr& array) {
     if (nan) out += "nan";
     if (!nan) fmt::format_to(std::back_inserter(out), "{}", value);
     return std::isfinite(value) ? CellForm::kBare : CellForm::kWord;
+  };
+}
+
+/// Arrow would write a small one with an exponent, and zero as 0E-18.
+CellPrinter decimal_printer(const ArrayPtr& array) {
+  const int width = array->type->byte_width();
+  const int64_t scale = static_cast<const arrow::DecimalType&>(*array->type).scale();
+  return [=](int64_t row, std::string& out) {
+    const u8* bytes = array->GetValues<u8>(1, (array->offset + row) * width);
+    const bool negative = (bytes[width - 1] & 0x80) != 0;
+    u8 widened[arrow::Decimal256::kByteWidth];
+    std::fill(std::copy_n(bytes, width, widened), std::end(widened), negative ? 0xFF : 0);
+    std::string digits = arrow::Decimal256(widened).ToIntegerString().substr(negative ? 1 : 0);
+    if (scale < 0 || scale > arrow::Decimal256::kMaxScale) {
+      digits += fmt::format("e{}", -scale);
+    } else if (scale > 0) {
+      digits.insert(0, std::max<int64_t>(scale + 1 - std::ssize(digits), 0), '0');
+      digits.insert(digits.size() - scale, ".");
+    }
+    out.append(negative ? "-" : "").append(digits);
+    return CellForm::kBare;
+  };
+}
+
+/// With a zone, Arrow wraps a year that it cannot hold into a wrong one. DuckDB's `infinity` is such a time.
+CellPrinter within_calendar(const ArrayPtr& array, int scale, const CellPrinter& print) {
+  constexpr i64 kMostDays = 11'000'000;
+  const u128 most = power_of_ten(scale) * kMostDays * kSecondsInDay;
+  return [=](int64_t row, std::string& out) {
+    const int64_t ticks = array->GetValues<int64_t>(1)[row];
+    if (magnitude(ticks) <= most) return print(row, out);
+    out += fmt::format("<value out of range: {}>", ticks);
+    return CellForm::kWord;
   };
 }
 
@@ -125,6 +158,27 @@ Result<CellPrinter> nested_printer(const Boxed& array) {
   }
 }
 
+/// For booleans, dates, times and intervals.
+CellPrinter arrow_printer(const Boxed& array) {
+  const auto cast = arrow::compute::Cast(array->data(), arrow::large_utf8());
+  if (cast.ok())
+    return text_printer(cast->array(), array->type_id() == Id::BOOL ? CellForm::kBare : CellForm::kWord);
+  return [=](int64_t row, std::string& out) {
+    const auto scalar = array->GetScalar(row);
+    out += printable(scalar.ok() ? (*scalar)->ToString() : "?");
+    return CellForm::kWord;
+  };
+}
+
+CellPrinter duration_printer(const ArrayPtr& array) {
+  const std::string unit =
+      arrow::internal::ToString(static_cast<const arrow::DurationType&>(*array->type).unit());
+  return [=](int64_t row, std::string& out) {
+    fmt::format_to(std::back_inserter(out), "{} {}", array->GetValues<int64_t>(1)[row], unit);
+    return CellForm::kWord;
+  };
+}
+
 /// It is only asked for rows that are not null.
 Result<CellPrinter> value_printer(const ArrayPtr& data) {
   const Boxed array = arrow::MakeArray(data);
@@ -146,19 +200,10 @@ Result<CellPrinter> value_printer(const ArrayPtr& data) {
     return arrow::is_string(id) || id == Id::STRING_VIEW ? text_printer(held, CellForm::kText)
                                                          : binary_printer(held);
   }
-  const CellForm form = id == Id::BOOL || arrow::is_decimal(id) ? CellForm::kBare : CellForm::kWord;
-  const std::string unit =
-      id == Id::DURATION
-          ? fmt::format(
-                " {}", arrow::internal::ToString(static_cast<const arrow::DurationType&>(*data->type).unit()))
-          : "";
-  const auto cast = arrow::compute::Cast(data, arrow::large_utf8());
-  if (cast.ok() && unit.empty()) return text_printer(cast->array(), form);
-  return CellPrinter([=](int64_t row, std::string& out) {
-    const auto scalar = array->GetScalar(row);
-    out += printable(scalar.ok() ? (*scalar)->ToString() : "?") + unit;
-    return CellForm::kWord;
-  });
+  if (arrow::is_decimal(id)) return decimal_printer(data);
+  if (id == Id::DURATION) return duration_printer(data);
+  const CellPrinter print = arrow_printer(array);
+  return id == Id::TIMESTAMP ? within_calendar(data, column.type->scale, print) : print;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <random>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -14,8 +15,10 @@ namespace {
 constexpr std::size_t kPendingBytes = 256 << 10;
 constexpr std::size_t kWritebackBytes = 64 << 20;
 
+/// A process's number would not do: the containers that write one job's shards to one folder often share it.
 std::string draft_name(const std::string& target) {
-  return fmt::format("{}/.flyball-scan.{}.partial", folder_of(target), getpid());
+  std::random_device random;
+  return fmt::format("{}/.flyball-scan.{:08x}{:08x}.partial", folder_of(target), random(), random());
 }
 
 }  // namespace
@@ -58,9 +61,10 @@ Status Output::open(const std::string& path) {
 Status Output::open_draft() {
   fd_ = Fd(::open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   if (fd_) return {};
-  fd_ = Fd(::open(draft_name(target_).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const std::string draft = draft_name(target_);
+  fd_ = Fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!fd_) return write_error();
-  draft_ = draft_name(target_);
+  draft_ = draft;
   return {};
 }
 
@@ -96,10 +100,10 @@ Status Output::commit() {
   if (fsync(fd_.get()) != 0) return write_error();
   if (draft_.empty()) {
     const std::string unnamed = fmt::format("/proc/self/fd/{}", fd_.get());
-    unlink(draft_name(target_).c_str());
-    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft_name(target_).c_str(), AT_SYMLINK_FOLLOW) != 0)
+    const std::string draft = draft_name(target_);
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
       return write_error();
-    draft_ = draft_name(target_);
+    draft_ = draft;
   }
   if (rename(draft_.c_str(), target_.c_str()) != 0) return write_error();
   draft_.clear();
