@@ -5,7 +5,7 @@ import os
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from scanning import SMALL_MORSELS, attempt, both_engines, random_table, scan, scanned, table_of, write  # isort: skip
+from scanning import SMALL_MORSELS, attempt, both_engines, random_table, scan, scanned, stats, table_of, write  # isort: skip
 
 import duckdb
 import numpy as np
@@ -82,6 +82,46 @@ def test_random_values_have_duckdbs_type_value_and_overflows(tmp_path, seed):
                     assert not largest < 1e300 or ours == pytest.approx(theirs, abs=largest * 1e-12), value
                 else:
                     assert ours == theirs or (ours != ours and theirs != theirs), (name, value)
+
+
+@both_engines
+def test_corners_keep_the_rows_that_duckdb_keeps(tmp_path, engine):
+    columns = {"id": range(4), "raw": [b"\xff\x00", b"a\\", b"ok", None], "x": [0.12345678901234568, 0.5, 1, None]}
+    columns["fine"] = pa.array([60_000_000, 1, 0, -1], pa.decimal128(38, 30))
+    columns["huge"] = pa.array([9 * 10**37, 5, 7, 1], pa.decimal128(38, 0))
+    table = pa.table(columns)
+    paths, database = [write(table, tmp_path / name, 1) for name in ("t.arrow", "t.parquet")], oracle(table)
+    for where in [
+        r"raw = '\xFF\x00' OR raw IN ('a\x5c', '1', '2', '3', '4', '5', '6', '7', '8')",
+        r"coalesce(raw, '\x80') > '\x7f'",
+        "x = '0.12345678901234567890123'",
+        "round(fine, -10) = 0 AND round(huge, -39) = 0 AND huge % fine IS NOT NULL",
+        "id\u00a0>\u00a01\u00a0AND\u00a0x > 0",
+    ]:
+        expected = answer(database, f"SELECT id FROM t WHERE {where} ORDER BY id")["id"].to_pylist()
+        assert 0 < len(expected) < 4, where
+        assert [ids(path, where, engine=engine) for path in paths] == [expected] * 2, where
+
+
+def test_text_that_meets_binary_is_binary_however_deep(tmp_path):
+    path = write(pa.table({"s": ["é"], "raw": [b"\xff"]}), tmp_path / "t.arrow")
+    deep = "least(s, " * 100 + "s" + ")" * 100
+    got = scanned(path, "--agg", f"min({deep}), min(greatest({deep}, raw)), min(raw::TEXT)")
+    assert [column[0].as_py() for column in got] == ["é", b"\xff", b"\xff"]
+
+
+@both_engines
+def test_a_null_entry_of_a_dictionary_is_null(tmp_path, engine):
+    entries = {"s": [None, "a"], "list": [None, [1]]}
+    table = pa.table({name: pa.DictionaryArray.from_arrays([0, 1, None], given) for name, given in entries.items()})
+    got = scanned(write(table, tmp_path / "t.arrow"), "--agg", "count(s), count(list)", engine=engine)
+    assert [column[0].as_py() for column in got] == [1, 1]
+
+
+def test_long_entries_of_a_dictionary_are_not_copied_for_every_row_at_once(tmp_path):
+    coded = pa.DictionaryArray.from_arrays(np.zeros(15_000, "int8"), ["x" * 100_000])
+    seen = stats(write(pa.table({"s": coded}), tmp_path / "t.arrow"), "--where", "s IS NOT NULL", "--count")
+    assert seen["rows_matched"] == 15_000 and seen["peak_memory_bytes"] < 1e9
 
 
 @both_engines
@@ -236,6 +276,17 @@ def test_long_lists(tmp_path, engine):
     assert ids(path, " OR ".join(f"id = {n}" for n in wanted[:200]), engine=engine) == wanted[:200]
 
 
+def test_a_long_list_rules_out_just_the_row_groups_between_its_members(tmp_path):
+    table = pa.table({"id": range(600), "x": np.arange(600.0), "s": [f"{n:05}" for n in range(600)]})
+    path, wanted = write(table, tmp_path / "t.parquet", 3), range(-700, 50_000, 7)
+    for where in [f"id IN {tuple(wanted)}", f"s IN {tuple(f'{n:05}' for n in wanted)}"]:
+        seen = stats(path, "--where", where, "--count")
+        assert (seen["rows_matched"], seen["row_groups_skipped"]) == (86, 200 - 86)
+    # Statistics give floats no upper end.
+    seen = stats(path, "--where", f"x IN {tuple(range(-30, 30, 3))}", "--count")
+    assert (seen["rows_matched"], seen["row_groups_skipped"]) == (10, 190)
+
+
 @pytest.mark.parametrize(
     "flag, text, said, marked",
     [
@@ -252,6 +303,8 @@ def test_long_lists(tmp_path, engine):
         ("--where", "city", "needs a condition", "city"),
         ("--where", "day = '31/05/2024'", "Write it like '2024-05-31'", "day = '31/05/2024'"),
         ("--where", "day = '2023-02-29'", "not a valid DATE", "day = '2023-02-29'"),
+        ("--where", "hour('2024-05-31 10:30') = 10", "needs a time or a timestamp", "hour('2024-05-31 10:30')"),
+        ("--where", "extract(dow FROM day) = 1", "expected year, month", "dow"),
         ("--where", "tags = 1", "can only be selected", "tags"),
         ("--where", "sum(price) > 1", "aggregate cannot be part", "sum(price)"),
         ("--where", "(" * 5000, "nested more than 128 deep", "("),

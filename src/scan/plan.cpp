@@ -70,18 +70,32 @@ Status check_schema(const Plan& plan, const Reader& reader) {
   return {};
 }
 
-Result<std::vector<int>> bind_query(Plan& plan) {
+bool holds_utf8(const arrow::DataType& type) {
+  const TypePtr entries = dictionary_type(type);
+  return any_part(entries ? *entries : type, [](arrow::Type::type id) {
+    return arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
+  });
+}
+
+Catalog catalog_of(const arrow::Schema& schema) {
   Catalog catalog{.to_utc = to_utc};
-  for (const auto& field : plan.input->fields()) catalog.columns.push_back(column_type(*field));
+  for (const auto& field : schema.fields()) {
+    std::optional<Type>& type = catalog.columns.emplace_back(column_type(*field)).type;
+    if (type && type->is(Family::kText)) type->is_binary = !holds_utf8(*field->type());
+  }
+  return catalog;
+}
+
+Result<std::vector<int>> bind_query(Plan& plan) {
+  const Catalog catalog = catalog_of(*plan.input);
   FLY_ASSIGN(plan.program, bind_program(catalog, plan.query.where, plan.query.aggregates));
   std::vector<int> selection;
   if (!plan.aggregates()) {
     FLY_ASSIGN(selection, bind_selection(catalog, plan.query.select));
   }
   std::set<int> needed(selection.begin(), selection.end());
-  const std::vector<bool> live = plan.program.live_nodes();
-  for (std::size_t i = 0; i < live.size(); ++i) {
-    if (live[i] && plan.program.nodes[i].op == Op::kColumn) needed.insert(plan.program.nodes[i].column);
+  for (const Node& node : plan.program.nodes) {
+    if (node.op == Op::kColumn) needed.insert(node.column);
   }
   plan.demand = {
       &plan.program, {needed.begin(), needed.end()}, morsel_bytes(plan.query.threads), plan.query.shard};
@@ -124,11 +138,8 @@ void choose_engine(Plan& plan) {
   };
   if (query.engine != Engine::kAuto) return choose(query.engine, "it was asked for");
   double row_nanos = 0;
-  const std::vector<bool> live = plan.program.live_nodes();
-  for (std::size_t i = 0; i < live.size(); ++i) {
-    const Node& node = plan.program.nodes[i];
-    if (live[i] && node.op != Op::kConstant)
-      row_nanos += node.function != nullptr ? node.function->cost : 0.2;
+  for (const Node& node : plan.program.nodes) {
+    if (node.op != Op::kConstant) row_nanos += node.function != nullptr ? node.function->cost : 0.2;
   }
   for (const Aggregate& aggregate : plan.program.aggregates) row_nanos += aggregate.node >= 0 ? 3 : 0;
   if (row_nanos == 0) return choose(Engine::kCpu, "there is nothing to compute");

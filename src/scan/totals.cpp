@@ -6,24 +6,10 @@
 
 #include <algorithm>
 
-#include "scan/read/columns.h"
-
 namespace flyball::scan {
 namespace {
 
 Text text_of(const std::string& text) { return {reinterpret_cast<const u8*>(text.data()), std::ssize(text)}; }
-
-bool reads_binary(const Plan& plan, int node) {
-  const Node& read = plan.program.nodes[node];
-  if (read.kind != Kind::kText) return false;
-  if (read.op != Op::kColumn)
-    return std::ranges::any_of(read.inputs, [&](int input) { return reads_binary(plan, input); });
-  const TypePtr& type = plan.input->field(read.column)->type();
-  const TypePtr values = dictionary_type(*type);
-  return !any_part(values ? *values : *type, [](arrow::Type::type id) {
-    return arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
-  });
-}
 
 TypePtr integer_type(const Type& type) {
   const auto& types = type.is_signed ? arrow::SignedIntTypes() : arrow::UnsignedIntTypes();
@@ -31,7 +17,7 @@ TypePtr integer_type(const Type& type) {
   return found != types.end() ? *found : arrow::decimal128(kMostDigits, 0);
 }
 
-TypePtr result_type(const Plan& plan, const Aggregate& aggregate) {
+TypePtr result_type(const Aggregate& aggregate) {
   const Type& type = aggregate.type;
   const auto unit = static_cast<arrow::TimeUnit::type>(type.scale / 3 % 4);
   if (aggregate.reduction == Reduction::kCount) return arrow::int64();
@@ -49,7 +35,7 @@ TypePtr result_type(const Plan& plan, const Aggregate& aggregate) {
     case Family::kDouble:
       return arrow::float64();
     case Family::kText:
-      return reads_binary(plan, aggregate.node) ? arrow::binary() : arrow::utf8();
+      return type.is_binary ? arrow::binary() : arrow::utf8();
     case Family::kDate:
       return arrow::date32();
     case Family::kTime:
@@ -127,7 +113,7 @@ void absorb(Total& total, const Program& program, const Aggregate& aggregate, co
 SchemaPtr totals_schema(const Plan& plan) {
   arrow::FieldVector fields;
   for (const Aggregate& aggregate : plan.program.aggregates)
-    fields.push_back(arrow::field(aggregate.name, result_type(plan, aggregate)));
+    fields.push_back(arrow::field(aggregate.name, result_type(aggregate)));
   return arrow::schema(std::move(fields));
 }
 

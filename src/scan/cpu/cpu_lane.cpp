@@ -133,8 +133,7 @@ class Step {
 class CpuLane final : public Lane {
  public:
   explicit CpuLane(const Plan& plan) : plan_(plan) {
-    const std::vector<bool> live = plan.program.live_nodes();
-    const int64_t nodes = std::ranges::count(live, true);
+    const int64_t nodes = std::ssize(plan.program.nodes);
     const auto divisible = [&plan](int column) { return is_divisible(*plan.input->field(column)->type()); };
     if (nodes > 0 && std::ranges::all_of(plan.demand.columns, divisible))
       step_rows_ = std::clamp<int64_t>((1 << 20) / nodes, 1024, 1 << 16);
@@ -144,11 +143,8 @@ class CpuLane final : public Lane {
     Yield yield{.totals = std::vector<Total>(plan_.program.aggregates.size())};
     std::vector<std::vector<ArrayPtr>> parts(plan_.selected.size());
     Picker picker(*morsel.file);
-    // A disk wants large reads more than the cache wants small steps.
-    const int64_t step_rows = morsel.file->is_direct()
-                                  ? std::max<int64_t>(step_rows_, 4 * std::min<int64_t>(step_rows_, 1 << 16))
-                                  : step_rows_;
     for (const Piece& piece : morsel.pieces) {
+      const int64_t step_rows = rows_in_step(*morsel.file, piece);
       for (int64_t first = 0, rows = 0; first < piece.rows; first += rows) {
         rows = std::min(piece.rows - first, step_rows);
         Step step(plan_, morsel, picker, piece, first, rows);
@@ -172,8 +168,23 @@ class CpuLane final : public Lane {
   }
 
  private:
+  int64_t rows_in_step(const DataFile& file, const Piece& piece) const {
+    if (!step_rows_) return piece.rows;
+    // A disk wants large reads more than the cache wants small steps.
+    const int64_t rows = *step_rows_ * (file.is_direct() ? 4 : 1);
+    // Computing on a dictionary column may copy an entry for each row.
+    constexpr int64_t kMostCopiedBytes = 32 << 20;
+    int64_t row_bytes = 1;
+    for (const Node& node : plan_.program.nodes) {
+      if (node.op != Op::kColumn || node.kind != Kind::kText) continue;
+      const ArrayPtr& entries = piece.columns[plan_.position_of(node.column)]->dictionary;
+      if (entries && entries->length > 0) row_bytes += bytes_of(*entries) / entries->length;
+    }
+    return std::clamp<int64_t>(kMostCopiedBytes / row_bytes, 1, rows);
+  }
+
   const Plan& plan_;
-  int64_t step_rows_ = kHighest<i64>;
+  std::optional<int64_t> step_rows_;  ///< None if a piece is taken whole.
 };
 
 }  // namespace

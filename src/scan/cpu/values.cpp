@@ -1,5 +1,6 @@
 #include "scan/cpu/values.h"
 
+#include <arrow/array/array_dict.h>
 #include <arrow/compute/cast.h>
 #include <arrow/datum.h>
 #include <arrow/scalar.h>
@@ -73,8 +74,12 @@ Result<ArrayPtr> presence(const ArrayPtr& array) {
   FLY_ASSIGN(const BufferPtr bits, check(arrow::AllocateEmptyBitmap(array->length)));
   const ArrayPtr stored = retyped(array, stored_type(*array->type).GetSharedPtr());
   const arrow::ArraySpan span(*stored);
-  for (std::int64_t row = 0; row < array->length; ++row)
-    arrow::bit_util::SetBitTo(bits->mutable_data(), row, span.IsValid(row));
+  const auto coded = stored->dictionary ? std::make_unique<arrow::DictionaryArray>(stored) : nullptr;
+  for (std::int64_t row = 0; row < array->length; ++row) {
+    const bool present =
+        span.IsValid(row) && (!coded || span.dictionary().IsValid(coded->GetValueIndex(row)));
+    arrow::bit_util::SetBitTo(bits->mutable_data(), row, present);
+  }
   return arrow::ArrayData::Make(arrow::boolean(), array->length, {bits, bits});
 }
 

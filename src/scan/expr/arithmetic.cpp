@@ -36,7 +36,10 @@ Term Builder::decimal_arithmetic(std::string_view sign, const Term& a, const Ter
       scale + (sign == "*" ? a_digits + b_digits : std::max(a_digits, b_digits) + (sign == "%" ? 0 : 1));
   if (scale > kMostDigits)
     return refuse("this product has more than {} decimal places. Cast to DOUBLE first.", kMostDigits);
-  if (sign == "%" && width > kMostDigits) return real_arithmetic(sign, a, b, {Family::kDouble});
+  if (sign == "%" && width > kMostDigits) {
+    const Term rest = real_arithmetic(sign, a, b, {Family::kDouble});
+    return choose(compare("=", b, whole(0)), null(rest.type), rest);
+  }
   const bool narrow = std::max(a_digits + a.type.scale, b_digits + b.type.scale) <= kMostNarrowDigits;
   const bool stays_narrow = narrow && sign != "%" && (sign != "*" || scale < kMostNarrowDigits);
   width = std::min(width, stays_narrow ? kMostNarrowDigits : kMostDigits);
@@ -132,15 +135,15 @@ Term Builder::round(const Term& term, Rounding rounding, int places) {
   if (places >= type.scale) return {term.node, type};
   Type result = type;
   result.scale = std::max(places, 0);
-  const Term unit =
-      whole(power_of_ten(std::min(type.scale - places, kMostDigits)), places < 0 ? Kind::kI128 : type.kind());
+  // No value reaches half of a unit that has more digits than any type.
+  if (type.scale - places > kMostDigits) return exact_arithmetic("*", term, whole(0), result);
+  const Term unit = whole(power_of_ten(type.scale - places), places < 0 ? Kind::kI128 : type.kind());
   const Term units =
       call_for("divide_rounding", unit.type, {held_as(term, unit.type.kind()), unit, whole(rounding)});
   if (places >= 0) return {units.node, result};
   if (result.is(Family::kDecimal))
     result.width = std::min(result.width + (type.scale == 0 ? 1 : 0), kMostDigits);
-  return exact_arithmetic("*", units, whole(power_of_ten(std::min(-places, kMostDigits)), Kind::kI128),
-                          result);
+  return exact_arithmetic("*", units, whole(power_of_ten(-places), Kind::kI128), result);
 }
 
 }  // namespace flyball::scan

@@ -1,8 +1,5 @@
 // From syntax to a Program.
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
 #include "scan/expr/library.h"
@@ -37,10 +34,7 @@ class Binder {
  public:
   explicit Binder(const Catalog& catalog) : b_(catalog) {}
 
-  Result<Program> finish() && {
-    if (b_.error) return *b_.error;
-    return std::move(b_.program);
-  }
+  Result<Program> finish() && { return std::move(b_).finish(); }
 
   void predicate(const Syntax& syntax) { b_.program.predicate = filter(syntax).node; }
 
@@ -162,6 +156,7 @@ class Binder {
       }
       type = Type::decimal(static_cast<int>(size(1)), static_cast<int>(size(2)));
     }
+    if (type->is(Family::kText)) type->is_binary = parts[0].type.is_binary;
     if (name == "timestamptz") {
       // With no offset of its own, it takes the zone of the column that it meets.
       const std::optional<Moment> moment = parse_moment(b_.value_of(parts[0]).value_or(Value{}).text);
@@ -217,31 +212,6 @@ class Binder {
 
 }  // namespace
 
-Result<int> find_column(const Catalog& catalog, const std::string& name, const Place& place) {
-  const std::string shown = shorten(printable(name), 60);
-  for (const bool exact : {true, false}) {
-    std::vector<int> found;
-    for (std::size_t i = 0; i < catalog.columns.size(); ++i) {
-      const std::string& known = catalog.columns[i].name;
-      if (exact ? known == name : lower_case(known) == lower_case(name)) found.push_back(static_cast<int>(i));
-    }
-    if (found.size() == 1) return found[0];
-    if (found.size() > 1) {
-      return error_at(place, fmt::format("{} columns are named \"{}\". {}", found.size(), shown,
-                                         exact ? "Rename them in the file."
-                                               : "Match the case of the one that you mean."));
-    }
-  }
-  std::vector<std::string> names(catalog.columns.size());
-  std::ranges::transform(catalog.columns, names.begin(), &ColumnType::name);
-  std::string remedy = suggestion(name, names);
-  if (remedy.empty()) {
-    remedy = fmt::format(" Text goes in single quotes. The columns are: {}",
-                         shorten(printable(fmt::format("{}", fmt::join(names, ", "))), 300));
-  }
-  return error_at(place, fmt::format("there is no column \"{}\".{}", shown, remedy));
-}
-
 Result<Program> bind_program(const Catalog& catalog, std::string_view where, std::string_view aggregates) {
   Binder binder(catalog);
   if (!where.empty()) {
@@ -253,34 +223,6 @@ Result<Program> bind_program(const Catalog& catalog, std::string_view where, std
     for (const Item& item : items) binder.aggregate(item);
   }
   return std::move(binder).finish();
-}
-
-Result<std::vector<int>> bind_selection(const Catalog& catalog, std::string_view list) {
-  std::vector<int> all(catalog.columns.size());
-  std::iota(all.begin(), all.end(), 0);
-  if (list.empty()) return all;
-  std::vector<int> columns;
-  // Names such as `unit price` or `2024` need no quotes when nothing else is in the list.
-  const std::vector<std::string_view> plain = split(list, ',');
-  for (const std::string_view name : plain) {
-    if (std::ranges::count(catalog.columns, trim(name), &ColumnType::name) != 1) break;
-    columns.push_back(*find_column(catalog, std::string(trim(name)), {}));
-  }
-  if (columns.size() == plain.size()) return columns;
-  columns.clear();
-  FLY_ASSIGN(const std::vector<Item> items, parse_list(list));
-  for (const auto& [syntax, alias] : items) {
-    if (syntax.form == Form::kKeyword && syntax.word == "*") {
-      columns.insert(columns.end(), all.begin(), all.end());
-    } else if (syntax.form == Form::kName && alias.empty()) {
-      FLY_ASSIGN(columns.emplace_back(), find_column(catalog, syntax.word, syntax.place));
-    } else {
-      return error_at(
-          syntax.place,
-          "only columns can be selected, under their own names. Put an unusual name in double quotes.");
-    }
-  }
-  return columns;
 }
 
 }  // namespace flyball::scan

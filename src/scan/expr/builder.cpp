@@ -1,23 +1,36 @@
 #include "scan/expr/builder.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace flyball::scan {
 
-std::vector<bool> Program::live_nodes() const {
-  std::vector<bool> live(nodes.size());
-  if (predicate >= 0) live[predicate] = true;
-  for (const Aggregate& aggregate : aggregates) {
-    if (aggregate.node >= 0) live[aggregate.node] = true;
-  }
-  for (std::size_t i = nodes.size(); i-- > 0;) {
-    for (const int input : nodes[i].inputs) live[input] = live[input] || live[i];
-  }
-  return live;
-}
-
 // Node 0 is the null that stands for everything after an error.
 Builder::Builder(const Catalog& known) : catalog(known) { null(); }
+
+Result<Program> Builder::finish() && {
+  if (error) return *error;
+  std::vector<int*> uses;
+  std::vector<bool> used(program.nodes.size());
+  const auto use = [&](int& node) {
+    if (node < 0) return;
+    uses.push_back(&node);
+    used[node] = true;
+  };
+  use(program.predicate);
+  for (Aggregate& aggregate : program.aggregates) use(aggregate.node);
+  for (std::size_t i = used.size(); i-- > 0;) {
+    if (used[i]) std::ranges::for_each(program.nodes[i].inputs, use);
+  }
+  std::vector<int> used_before(used.size());
+  std::exclusive_scan(used.begin(), used.end(), used_before.begin(), 0);
+  for (int* node : uses) *node = used_before[*node];
+  std::vector<Node> all = std::exchange(program.nodes, {});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (used[i]) program.nodes.push_back(std::move(all[i]));
+  }
+  return std::move(program);
+}
 
 Term Builder::add(Node node, const Type& type) {
   for (const int input : node.inputs) {

@@ -32,6 +32,8 @@ class Builder {
   }
 
   // builder.cpp: nodes.
+  /// Leaves out the nodes that nothing uses, such as the constants that were folded.
+  Result<Program> finish() &&;
   Term null(const Type& type = {}) { return constant(type, {.null = true}); }
   Term constant(const Type& type, Value value);
   Term constant(const Literal& literal);

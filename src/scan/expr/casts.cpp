@@ -74,7 +74,9 @@ Term Builder::in_zone(const Term& term, const std::string& zone) {
 Term Builder::from_text(const std::string& text, const Type& like) {
   const char* example = "'12.5'";
   if (like.is_number()) {
-    if (const auto number = parse_number(text)) return cast(constant(*number), like);
+    std::optional<Literal> number = like.is_real() ? parse_real(text, like) : std::nullopt;
+    if (!number) number = parse_number(text);
+    if (number) return cast(constant(*number), like);
   } else if (like.is(Family::kBool)) {
     const std::string word = lower_case(trim(text));
     if (word == "true" || word == "t" || word == "1") return boolean(true);
@@ -107,6 +109,9 @@ Term Builder::cast(const Term& term, const Type& type) {
     return refuse("months and years have no fixed length. Add them to a constant date, or use days.");
   if (from == type) return {term.node, type};
   if (value && value->null) return null(type);
+  if (from.is(Family::kText) && type.is(Family::kText))
+    return value && !from.is_binary ? constant(type, {.text = parse_bytes(value->text)})
+                                    : Term{term.node, type};
   if (value && from.is(Family::kText)) return from_text(value->text, type);
   if (from.is_number() && type.is(Family::kBool)) return compare("<>", term, cast(whole(0), from));
   if (from.is(Family::kBool) && type.is_number())

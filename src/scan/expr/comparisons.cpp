@@ -15,9 +15,7 @@ bool fits(i128 value, Kind kind) {
 
 /// In the layout that `member` reads.
 std::string packed_set(std::vector<Value> members, Kind kind) {
-  std::ranges::sort(members, [](const Value& a, const Value& b) {
-    return a.whole < b.whole || less(a.real, b.real) || a.text < b.text;
-  });
+  std::ranges::sort(members, precedes);
   std::string set;
   const auto append = [&set](const Value& value, Kind as) {
     const std::size_t size = as == Kind::kF32 ? 4 : as == Kind::kI128 ? 16 : 8;

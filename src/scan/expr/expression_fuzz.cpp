@@ -22,6 +22,7 @@ Catalog every_type() {
       {"c", {Family::kTime, 0, 3}},     {"t", {Family::kTimestamp, 0, 9}},
       {"v", {Family::kInterval, 0, 0}}, {"z", {Family::kTimestamp, 0, 0, true, "Europe/Oslo"}}};
   for (const auto& [name, type] : columns) catalog.columns.push_back({name, type, "", type.kind()});
+  catalog.columns.push_back({"raw", Type{.family = Family::kText, .is_binary = true}, "", Kind::kText});
   catalog.columns.push_back({"list", std::nullopt, "list<item: int32>"});
   return catalog;
 }

@@ -11,7 +11,8 @@
 
 namespace flyball::scan {
 
-/// One value of any Kind. Booleans and both sizes of whole number are in `whole`.
+/// One value of any Kind. Booleans and both sizes of whole number are in `whole`, and the fields of
+/// the other kinds are left as they start.
 struct Value {
   bool null = false;
   i128 whole = 0;
@@ -21,6 +22,11 @@ struct Value {
   static Value of(i128 whole) { return {.whole = whole}; }
   Text view() const { return {reinterpret_cast<const u8*>(text.data()), static_cast<i64>(text.size())}; }
 };
+
+/// SQL's order, for two values of one Kind.
+inline bool precedes(const Value& a, const Value& b) {
+  return a.whole < b.whole || less(a.real, b.real) || a.text < b.text;
+}
 
 /// A Value as its Kind is laid out in memory. Text stays in the Value.
 struct Packed {

@@ -9,12 +9,9 @@ namespace {
 
 using Form = Token::Form;
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+constexpr std::string_view kNoBreakSpace = "\u00A0";
 
-bool in_word(char letter) {
-  const int lower = letter | 0x20;
-  return (lower >= 'a' && lower <= 'z') || letter == '_' || (letter & 0x80) != 0 || is_digit(letter);
-}
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 class Lexer {
  public:
@@ -29,7 +26,7 @@ class Lexer {
     for (const std::string_view quote : {"‘", "’", "“", "”"}) {
       if (take(quote)) return wrong("this is a typographic quote. Use ' around text and \" around a name.");
     }
-    while (in_word(peek())) ++at_;
+    while (in_word()) ++at_;
     if (at_ > begin_) return token(Form::kWord, lower_case(taken()));
     if (take("&&") || take("&")) return wrong("SQL has no such operator. Write AND.");
     if (take("||") || take("|"))
@@ -53,6 +50,12 @@ class Lexer {
   Token token(Form form, std::string text) const { return {form, std::move(text), begin_, at_}; }
   Error wrong(std::string_view message) const { return error_at({source_, begin_, at_}, message); }
 
+  bool in_word() const {
+    const int lower = peek() | 0x20;
+    if ((peek() & 0x80) != 0) return !text_.substr(at_).starts_with(kNoBreakSpace);
+    return (lower >= 'a' && lower <= 'z') || peek() == '_' || is_digit(peek());
+  }
+
   bool take(std::string_view wanted) {
     const bool found = text_.substr(at_).starts_with(wanted);
     at_ += found ? wanted.size() : 0;
@@ -68,7 +71,7 @@ class Lexer {
         const std::size_t end = text_.find("*/", at_);
         if (end == std::string_view::npos) return wrong("this comment has no end. Close it with */.");
         at_ = end + 2;
-      } else if (!take(" ") && !take("\t") && !take("\n") && !take("\r") && !take("\u00A0") &&
+      } else if (!take(" ") && !take("\t") && !take("\n") && !take("\r") && !take(kNoBreakSpace) &&
                  !take("\uFEFF")) {
         return {};
       }
@@ -99,8 +102,8 @@ class Lexer {
       at_ += 2;
       digits();
     }
-    if (in_word(peek()) || peek() == '.') {
-      while (in_word(peek()) || peek() == '.') ++at_;
+    if (in_word() || peek() == '.') {
+      while (in_word() || peek() == '.') ++at_;
       return wrong("this is not a number. Put a column's name in double quotes, and text in single ones.");
     }
     std::string text = lower_case(taken());

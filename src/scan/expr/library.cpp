@@ -122,8 +122,11 @@ Entry of_date(const char* name, DatePart part) {
 /// Whole units of `seconds` since the last whole `period`.
 Entry of_day(const char* name, i64 seconds, i64 period) {
   return {name, 1, 1, [=](Builder& b, Terms& x) {
+            const Type& type = x[0].type;
+            if (!type.is_moment() && !type.is(Family::kTime) && !type.is(Family::kNull))
+              return b.refuse("this needs a time or a timestamp, not {}.", type.name());
             const Term time = b.held_as(
-                b.cast(x[0], {x[0].type.is(Family::kTime) ? Family::kTime : Family::kTimestamp}), Kind::kI64);
+                b.cast(x[0], {type.is(Family::kTime) ? Family::kTime : Family::kTimestamp}), Kind::kI64);
             const auto count = [&](i64 unit) {
               return b.call_for("divide_rounding", time.type, {time, b.whole(unit), b.whole(kDown)});
             };

@@ -46,6 +46,11 @@ class Cursor {
   std::string_view rest_;
 };
 
+std::string_view without_plus(std::string_view number) {
+  number = trim(number);
+  return number.substr(number.starts_with('+') && !number.starts_with("+-") ? 1 : 0);
+}
+
 std::optional<i128> append_digits(i128 value, std::string_view digits) {
   for (const char digit : digits) {
     if (value > (kHighest<i128> - (digit - '0')) / 10) return std::nullopt;
@@ -72,9 +77,7 @@ i64 days_of(chrono::year_month_day date) { return chrono::sys_days(date).time_si
 }  // namespace
 
 std::optional<Literal> parse_number(std::string_view text) {
-  text = trim(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Cursor cursor(text);
+  Cursor cursor(without_plus(text));
   const int sign = cursor.take("-") ? -1 : 1;
   const std::string_view whole = cursor.digits();
   const bool has_point = cursor.take(".");
@@ -87,10 +90,29 @@ std::optional<Literal> parse_number(std::string_view text) {
     const bool is_big = value.whole <= kHighest<i64> && value.whole >= kLowest<i64>;
     return Literal{Type::integer(*digits <= kHighest<int> ? 32 : is_big ? 64 : 128), value};
   }
-  Literal real{{Family::kDouble}};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), real.value.real);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return real;
+  return parse_real(text, {Family::kDouble});
+}
+
+std::optional<Literal> parse_real(std::string_view text, const Type& type) {
+  text = without_plus(text);
+  const auto read = [&](auto real) -> std::optional<Literal> {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), real);
+    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+    return Literal{type, {.real = real}};
+  };
+  return type.is(Family::kFloat) ? read(0.0F) : read(0.0);
+}
+
+std::string parse_bytes(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    u8 byte = 0;
+    const bool escaped = text.size() >= 4 && text.starts_with("\\x") &&
+                         std::from_chars(text.data() + 2, text.data() + 4, byte, 16).ptr == text.data() + 4;
+    bytes += escaped ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(escaped ? 4 : 1);
+  }
+  return bytes;
 }
 
 std::optional<Moment> parse_moment(std::string_view text) {

@@ -1,4 +1,4 @@
-// Numbers, dates and spans of time, from their text.
+// Numbers, bytes, dates and spans of time, from their text.
 #pragma once
 
 #include <optional>
@@ -17,6 +17,12 @@ struct Literal {
 /// An INTEGER, BIGINT or HUGEINT; a DECIMAL if it has a point; a DOUBLE if it has an exponent or too many
 /// digits.
 std::optional<Literal> parse_number(std::string_view text);
+
+/// The nearest value of `type`, which is FLOAT or DOUBLE.
+std::optional<Literal> parse_real(std::string_view text, const Type& type);
+
+/// Each `\xNN` becomes one byte, as binary is shown.
+std::string parse_bytes(std::string_view text);
 
 struct Moment {
   i64 seconds = 0;  ///< Since 1970, on the clock that it was read from.

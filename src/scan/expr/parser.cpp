@@ -270,7 +270,11 @@ class Parser {
       return make(Form::kCast, cast.word, begin, std::move(cast.parts));
     }
     if (word == "extract") {
+      const Place part = here();
       word = lower_case(take());
+      const Words known = {"year", "month", "day", "hour", "minute", "second"};
+      if (std::ranges::count(known, word) == 0)
+        stop(part, "expected year, month, day, hour, minute or second here.");
       expect("from");
     }
     if (sees({"*"})) {

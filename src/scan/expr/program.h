@@ -56,12 +56,9 @@ struct Aggregate {
 };
 
 struct Program {
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  ///< Only those that the predicate or an aggregate depends on.
   int predicate = -1;
   std::vector<Aggregate> aggregates;
-
-  /// Marks the nodes that the predicate or an aggregate depends on.
-  std::vector<bool> live_nodes() const;
 };
 
 /// A column as expressions see it.

@@ -18,10 +18,9 @@ Bounds truths(bool can_be_true, bool can_be_false, bool may_be_null) {
 class Estimate {
  public:
   Estimate(const Program& program, const std::function<Bounds(int)>& bounds_of) : nodes_(program.nodes) {
-    const std::vector<bool> live = program.live_nodes();
     for (int i = 0; i <= program.predicate; ++i) {
       const Node& node = nodes_[i];
-      known_.push_back(!live[i] ? Bounds{} : node.op == Op::kColumn ? bounds_of(node.column) : of(node));
+      known_.push_back(node.op == Op::kColumn ? bounds_of(node.column) : of(node));
     }
   }
 
@@ -64,33 +63,33 @@ class Estimate {
       result.greatest = at(node, a.greatest);
       return result;
     }
-    const Kind kind = nodes_[node.inputs[0]].kind;
     // Whether x < y is as `wanted` for certain.
-    const auto is_less = [kind](const std::optional<Value>& x, const std::optional<Value>& y, bool wanted) {
-      if (!x || !y) return false;
-      const Argument arguments[] = {{&*x, kind}, {&*y, kind}};
-      const Function& test = function_named(fmt::format("less<{}>", spelling(kind)));
-      return (call_once(test, arguments).value.whole != 0) == wanted;
+    const auto is_less = [](const std::optional<Value>& x, const std::optional<Value>& y, bool wanted) {
+      return x && y && precedes(*x, *y) == wanted;
     };
     if (function.name.starts_with("less<")) {
       return truths(!is_less(a.least, b.greatest, false), !is_less(a.greatest, b.least, true),
                     result.may_be_null);
     }
-    const auto can_equal = [&](const std::optional<Value>& least, const std::optional<Value>& greatest) {
-      return !is_less(a.greatest, least, true) && !is_less(greatest, a.least, true);
-    };
     if (function.name.starts_with("equal<")) {
+      const bool apart = is_less(a.greatest, b.least, true) || is_less(b.greatest, a.least, true);
       const bool same = is_less(a.least, b.greatest, false) && is_less(b.least, a.greatest, false);
-      return truths(can_equal(b.least, b.greatest), !same, result.may_be_null);
+      return truths(!apart, !same, result.may_be_null);
     }
     if (function.name.starts_with("member<")) {
       const Text set = b.least->view();
-      bool any = false;
-      for (i64 i = 0; i < load_unaligned<i64>(set.bytes) && !any; ++i) {
-        const std::optional<Value> member = member_of(set, i, kind);
-        any = can_equal(member, member);
+      const auto member = [&](i64 index) { return member_of(set, index, nodes_[node.inputs[0]].kind); };
+      const i64 count = load_unaligned<i64>(set.bytes);
+      i64 first = 0;  // Of those that are not below the least value.
+      for (i64 end = count; first < end;) {
+        const i64 middle = (first + end) / 2;
+        if (is_less(member(middle), a.least, true)) {
+          first = middle + 1;
+        } else {
+          end = middle;
+        }
       }
-      return truths(any, true, result.may_be_null);
+      return truths(first < count && !is_less(a.greatest, member(first), true), true, result.may_be_null);
     }
     return result;
   }

@@ -39,7 +39,8 @@ struct Type {
   int width = 0;  ///< An integer's bits, or a decimal's digits.
   int scale = 0;  ///< Digits after the point, of a decimal or of seconds.
   bool is_signed = true;
-  std::string zone;  ///< A timestamp's, if it has one.
+  std::string zone;        ///< A timestamp's, if it has one.
+  bool is_binary = false;  ///< Text that may be any bytes.
 
   static Type integer(int bits, bool is_signed = true) { return {Family::kInteger, bits, 0, is_signed}; }
   static Type decimal(int digits, int scale) { return {Family::kDecimal, digits, scale}; }
