@@ -5,8 +5,6 @@ import os
 import random
 import subprocess
 
-import scanning  # noqa: F401  # isort: skip  # First, since it skips this file where Arrow is missing.
-
 # First, since it skips this file where Arrow is missing.
 from scanning import (
     SMALL_MORSELS,
@@ -132,6 +130,85 @@ def test_columns_of_any_type_can_be_selected(tmp_path, engine, io):
 
 
 @both_engines
+def test_nested_dictionaries_and_views_come_through_at_their_own_size(tmp_path, engine):
+    n = range(300)
+    codes = pa.array([None if i % 7 == 0 else i % 3 for i in n], pa.int8())
+    words = pa.DictionaryArray.from_arrays(codes, ["c", "b", "a"], ordered=True)
+    views = pa.array([None if i % 9 == 0 else f"{i:040}" for i in n], pa.string_view())
+    pair = pa.StructArray.from_arrays([views, words], ["view", "word"])
+    wrapped = pa.ExtensionArray.from_storage(pa.opaque(views.type, "a", "b"), views)
+    kinds, places = pa.array([i % 2 for i in n], pa.int8()), pa.array([i // 2 for i in n], pa.int32())
+    table = pa.table(
+        {
+            "id": n,
+            "nan": pa.DictionaryArray.from_arrays(codes, pa.array([1.0, float("nan"), None])),
+            "lists": pa.DictionaryArray.from_arrays(codes, pa.array([[float("nan")], [], None])),
+            "pair": pair,
+            "pairs": pa.LargeListArray.from_arrays(range(301), pair),
+            "one_pair": pa.FixedSizeListArray.from_arrays(pair, 1),
+            "map": pa.MapArray.from_arrays(range(301), pa.array(n), pair),
+            "wrapped": pa.StructArray.from_arrays([wrapped], ["inner"]),
+        }
+    )
+    whole = {
+        "union": pa.UnionArray.from_dense(kinds, places, [views, words]),
+        "runs": pa.RunEndEncodedArray.from_arrays(pa.array(range(1, 301), pa.int32()), words),
+        "backward": pa.ListViewArray.from_arrays(n[::-1], [1] * 300, pair),
+    }
+    for given in [table, pa.table({"id": n, **whole})]:
+        path = write(given, tmp_path / "t.arrow", 200)
+        done = attempt(path, "--where", "id % 2 = 0", engine=engine)
+        got = table_of(done)
+        got.validate(full=True)
+        assert (got.schema, repr(got.to_pylist())) == (given.schema, repr(given.to_pylist()[::2]))
+        assert len(done.stdout) < path.stat().st_size
+
+
+@both_engines
+def test_batches_whose_run_ends_are_too_short_for_them_all(tmp_path, engine):
+    runs = pa.RunEndEncodedArray.from_arrays(pa.array([20_000], pa.int16()), pa.array([7]))
+    table = pa.table({"runs": pa.chunked_array([runs] * 2)})
+    assert scanned(write(table, tmp_path / "t.arrow"), engine=engine)["runs"].to_pylist() == [7] * 40_000
+
+
+@both_engines
+@pytest.mark.parametrize("compression", [None, "lz4"])
+def test_views_in_no_order_are_not_copied_again_for_each_morsel(tmp_path, engine, compression):
+    import polars as pl
+
+    ids = np.random.default_rng(0).permutation(4000)
+    frame = pl.DataFrame({"id": ids, "s": [None if i % 9 == 0 else str(i) * (i % 40) for i in ids]}).sort("id")
+    table = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+    done = attempt(write(table, tmp_path / "t.arrow", None, compression), engine=engine, env=SMALL_MORSELS)
+    assert table_of(done).equals(table)
+    assert len(done.stdout) < 2 * table.nbytes
+
+
+def test_long_text_that_repeats_in_parquet_is_decoded_a_little_at_a_time(tmp_path):
+    path = tmp_path / "t.parquet"
+    duckdb.sql(f"COPY (SELECT repeat('x', 3000) || i % 3 AS s FROM range(3000) t(i)) TO '{path}'")
+    got = scanned(path, env={"FLYBALL_SCAN_MORSEL_BYTES": "1000000"})
+    assert got["s"].to_pylist() == ["x" * 3000 + str(i % 3) for i in range(3000)]
+    trial, *rest = got.to_batches()
+    assert trial.nbytes < 1_000_000 and max(batch.nbytes for batch in rest) < 1_000_000 / 7
+
+
+@both_engines
+@pytest.mark.parametrize("name, compression", LAYOUTS[:4])
+def test_dictionary_deltas_after_an_empty_batch(tmp_path, engine, name, compression):
+    words = [str(i) for i in range(40)]
+    chunks = [pa.DictionaryArray.from_arrays(pa.array(range(k), pa.int16()), words[: k + 1]) for k in (0, 3, 3, 39)]
+    batches = [pa.record_batch({"s": chunk}) for chunk in chunks]
+    options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True, compression=compression)
+    opener = pa.ipc.new_stream if name == "t.arrows" else pa.ipc.new_file
+    with opener(tmp_path / name, batches[0].schema, options=options) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    got = scanned(tmp_path / name, "--where", "s LIKE '%2'", engine=engine)
+    assert got["s"].to_pylist() == ["2", "2", "2", "12", "22", "32"]
+
+
+@both_engines
 @pytest.mark.parametrize("name", ["t.arrow", "t.arrows"])
 def test_few_survivors_are_picked_without_reading_their_columns(tmp_path, engine, name):
     n = np.arange(6000)
@@ -169,6 +246,21 @@ def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, where):
         child.stdout.read(1)  # It now waits for this pipe, far from the end.
         os.truncate(path, 100)
         assert b"shrank" in child.communicate(timeout=60)[1]
+    assert child.returncode == 1
+
+
+@every_layout
+def test_a_file_that_is_written_to_during_the_scan_is_an_error(tmp_path, name, compression):
+    path = write(pa.table({"id": np.arange(400_000)}), tmp_path / name, 10_000, compression)
+    os.utime(path, (0, 0))
+    command = [FLYBALL, "scan", path, "--format", "csv", "--threads", "2"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | SMALL_MORSELS
+    ) as child:
+        child.stdout.read(1)
+        with path.open("r+b") as file:
+            file.write(path.read_bytes())
+        assert b"was written to" in child.communicate(timeout=60)[1]
     assert child.returncode == 1
 
 
@@ -287,6 +379,13 @@ def test_folders_pipes_and_limits(tmp_path):
         child.stdin.flush()
         assert (child.wait(60), child.stdout.read()) == (0, b'{"id":1}\n')
     assert b"read from its end" in attempt("-", input=(folder / "a.parquet").read_bytes()).stderr
+
+
+def test_a_second_stream_behind_the_first_is_an_error(tmp_path):
+    path = write(pa.table({"id": [1, 2]}), tmp_path / "t.arrows")
+    path.write_bytes(path.read_bytes() * 2)
+    for done in [attempt(path, "--count"), attempt("-", "--count", input=path.read_bytes())]:
+        assert done.returncode == 1 and b"bytes after the stream's end marker" in done.stderr
 
 
 def test_differing_schemas_are_refused_before_any_output(tmp_path):

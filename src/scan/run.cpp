@@ -171,12 +171,12 @@ void Run::work(std::unique_ptr<Lane>& lane) {
 
 Status Run::process(std::unique_ptr<Lane>& lane, const Morsel& morsel, Slot& slot) {
   if (!lane) {
-    // A bare count has nothing to send, and its morsels can be of any length.
-    const bool only_counts = plan_->demand.columns.empty() && plan_->program.predicate < 0;
-    FLY_ASSIGN(lane, gpu_ && !only_counts ? gpu_->make_lane(on_gpu_) : make_cpu_lane(*plan_));
+    FLY_ASSIGN(lane, gpu_ && !plan_->demand.only_counts() ? gpu_->make_lane(on_gpu_) : make_cpu_lane(*plan_));
   }
   Finished finished{.rows = morsel.rows, .bytes = morsel.bytes};
-  FLY_ASSIGN(finished.yield, lane->run(morsel));
+  Result<Yield> yield = lane->run(morsel);
+  FLY_TRY(morsel.file->check_unchanged());  // First, since a change would be the cause of any damage.
+  FLY_ASSIGN(finished.yield, std::move(yield));
   if (finished.yield.batch) {
     for (const ArrayPtr& column : finished.yield.batch->column_data()) finished.held += bytes_of(*column);
   }

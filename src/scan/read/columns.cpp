@@ -1,12 +1,8 @@
 #include "scan/read/columns.h"
 
-#include <arrow/array.h>
-#include <arrow/array/builder_base.h>
-#include <arrow/array/concatenate.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
-#include <arrow/util/bit_run_reader.h>
 
 #include <algorithm>
 
@@ -22,8 +18,6 @@ const T& as(const arrow::DataType& type) {
 }
 
 int digits_of(arrow::TimeUnit::type unit) { return 3 * static_cast<int>(unit); }
-
-bool is_view(Id::type id) { return id == Id::STRING_VIEW || id == Id::BINARY_VIEW; }
 
 std::optional<Type> sql_type(const arrow::DataType& type) {
   const Id::type id = type.id();
@@ -58,23 +52,6 @@ std::optional<Type> sql_type(const arrow::DataType& type) {
     default:
       return std::nullopt;
   }
-}
-
-/// Copies the rows, run by run.
-Result<ArrayPtr> copy_rows(const ArrayPtr& array, const arrow::ArrayData& indices) {
-  const auto builder = arrow::MakeBuilder(array->type);
-  bool builds = builder.ok() && !any_part(*array->type, arrow::is_dictionary);
-  const arrow::ArraySpan span(*array);
-  std::vector<ArrayPtr> slices = {array->Slice(0, 0)};
-  const int* rows = indices.GetValues<int>(1);
-  for (std::int64_t first = 0, end = 1; first < indices.length; first = end++) {
-    while (end < indices.length && rows[end] == rows[end - 1] + 1) ++end;
-    builds = builds && (*builder)->AppendArraySlice(span, rows[first], end - first).ok();
-    slices.push_back(array->Slice(rows[first], end - first));
-  }
-  if (!builds) return concatenate(slices);
-  FLY_ASSIGN(const auto built, check((*builder)->Finish()));
-  return retyped(built->data(), array->type);
 }
 
 }  // namespace
@@ -117,7 +94,7 @@ TypePtr computed_as(const arrow::DataType& given) {
     if (computed_as(*values)) return computed_as(*values);
     return sql_type(*values) && values->id() != Id::NA ? values : nullptr;
   }
-  if (is_view(type.id())) return arrow::large_binary();
+  if (arrow::is_binary_view_like(type.id())) return arrow::large_binary();
   if (type.id() == Id::HALF_FLOAT) return arrow::float32();
   if (type.id() != Id::DECIMAL256 || !sql_type(type)) return nullptr;
   return arrow::decimal128(as<arrow::DecimalType>(type).precision(), as<arrow::DecimalType>(type).scale());
@@ -158,11 +135,11 @@ bool any_part(const arrow::DataType& given, bool (*test)(arrow::Type::type)) {
          });
 }
 
-bool is_divisible(const arrow::DataType& type) {
-  return !any_part(type, [](Id::type id) {
-    return arrow::is_union(id) || arrow::is_list_view(id) || id == Id::RUN_END_ENCODED;
-  });
+bool points_anywhere(Id::type id) {
+  return arrow::is_union(id) || arrow::is_list_view(id) || id == Id::RUN_END_ENCODED;
 }
+
+bool is_divisible(const arrow::DataType& type) { return !any_part(type, points_anywhere); }
 
 double bytes_per_row(const arrow::DataType& type) {
   const Storage storage = storage_of(type);
@@ -191,36 +168,9 @@ ArrayPtr indices_of(const ArrayPtr& column) {
   return indices;
 }
 
-Result<ArrayPtr> take_rows(const ArrayPtr& array, const ArrayPtr& indices) {
-  const ArrayPtr stored = retyped(array, stored_type(*array->type).GetSharedPtr());
-  // Taking from views would keep all the bytes of the rows that were dropped.
-  if (!any_part(*array->type, [](Id::type id) { return is_view(id) || arrow::is_list_view(id); })) {
-    const auto taken = arrow::compute::Take(stored, indices, arrow::compute::TakeOptions::NoBoundsCheck());
-    if (!taken.status().IsNotImplemented()) {
-      FLY_TRY(check(taken.status()));
-      return retyped(taken->array(), array->type);
-    }
-  }
-  FLY_ASSIGN(const ArrayPtr copied, copy_rows(stored, *indices));
-  return retyped(copied, array->type);
-}
-
-Result<ArrayPtr> concatenate(const std::vector<ArrayPtr>& arrays) {
-  if (arrays.size() == 1) return arrays[0];
-  arrow::ArrayVector boxed(arrays.size());
-  std::ranges::transform(arrays, boxed.begin(), arrow::MakeArray);
-  FLY_ASSIGN(const auto joined, check(arrow::Concatenate(boxed)));
-  return joined->data();
-}
-
-Result<ArrayPtr> set_bits(const std::uint8_t* bits, std::int64_t offset, std::int64_t count) {
-  FLY_ASSIGN(BufferPtr buffer, check(arrow::AllocateBuffer(count * static_cast<std::int64_t>(sizeof(int)))));
-  int* rows = buffer->mutable_data_as<int>();
-  std::int64_t found = 0;
-  arrow::internal::VisitSetBitRunsVoid(bits, offset, count, [&](std::int64_t first, std::int64_t length) {
-    for (std::int64_t row = first; row < first + length; ++row) rows[found++] = static_cast<int>(row);
-  });
-  return arrow::ArrayData::Make(arrow::int32(), found, {nullptr, std::move(buffer)}, 0);
+bool same_dictionaries(const ArrayPtr& a, const ArrayPtr& b) {
+  return a->dictionary == b->dictionary &&
+         std::ranges::equal(a->child_data, b->child_data, same_dictionaries);
 }
 
 }  // namespace flyball::scan

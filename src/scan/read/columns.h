@@ -33,6 +33,9 @@ ColumnType column_type(const arrow::Field& field);
 /// Whether it or any type inside it passes the test.
 bool any_part(const arrow::DataType& type, bool (*test)(arrow::Type::type));
 
+/// Whether a row of this layout may use any part of its children.
+bool points_anywhere(arrow::Type::type id);
+
 /// Whether part of such an array can be read without the rest.
 bool is_divisible(const arrow::DataType& type);
 
@@ -47,6 +50,9 @@ ArrayPtr retyped(const ArrayPtr& array, TypePtr type);
 
 /// Of a dictionary array.
 ArrayPtr indices_of(const ArrayPtr& column);
+
+/// The very same ones, at every depth.
+bool same_dictionaries(const ArrayPtr& a, const ArrayPtr& b);
 
 /// The rows that `indices` (int32, no nulls) name.
 Result<ArrayPtr> take_rows(const ArrayPtr& array, const ArrayPtr& indices);

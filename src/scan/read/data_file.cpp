@@ -39,6 +39,7 @@ Result<std::shared_ptr<DataFile>> DataFile::open(const std::string& path) {
   if (isatty(file->fd_.get()) == 1)
     return fail(Fault::kUsage, "{} is a terminal. Name a file, or pipe an Arrow stream in.", file->name_);
   if (S_ISREG(facts.st_mode)) file->size_ = facts.st_size;
+  file->written_at_ = facts.st_mtim;
   constexpr unsigned kExtendedBlockMajor = 259;
   file->on_nvme_ = major(facts.st_dev) == kExtendedBlockMajor;
   char head[8];
@@ -64,9 +65,13 @@ Error DataFile::read_error() const {
 Status DataFile::check_unchanged() const {
   struct stat facts{};
   const bool tripped = guard_ && guard_->tripped();
-  if (is_pipe() || (!tripped && fstat(fd_.get(), &facts) == 0 && facts.st_size >= size_)) return {};
-  return fail("{} shrank, or its disk failed, while it was being read. Scan it again when it is complete.",
-              name_);
+  if (is_pipe()) return {};
+  if (tripped || fstat(fd_.get(), &facts) != 0 || facts.st_size < size_) {
+    return fail("{} shrank, or its disk failed, while it was being read. Scan it again when it is complete.",
+                name_);
+  }
+  if (facts.st_mtim.tv_sec == written_at_.tv_sec && facts.st_mtim.tv_nsec == written_at_.tv_nsec) return {};
+  return fail("{} was written to while it was being read. Scan it again when it is complete.", name_);
 }
 
 Result<std::span<const std::uint8_t>> DataFile::map() {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <ctime>
 #include <memory>
 #include <span>
 
@@ -52,6 +53,7 @@ class DataFile {
   std::string_view head() const { return head_; }  ///< Up to the first eight bytes.
 
   Error corrupt(std::string_view detail) const;
+  /// An error if anything read so far may not be what the file held when it was opened.
   Status check_unchanged() const;
 
   /// A map of the whole file. Arrow reads metadata through it, and the buffers that it then hands out only
@@ -94,6 +96,7 @@ class DataFile {
   Fd direct_;
   std::atomic<bool> use_direct_ = false;
   std::int64_t size_ = -1;
+  timespec written_at_{};
   std::int64_t trimmed_at_ = 0;
   bool on_nvme_ = false;
   std::uint8_t* map_ = nullptr;

@@ -215,11 +215,11 @@ class IpcFile final : public Reader {
   Packer packer_;
 };
 
-/// Arrow takes the end of the input for the end of a stream, which would hide a cut between two batches.
+/// Arrow takes the end of the input for the end of a stream, which would hide a cut between two batches. And
+/// it stops at the end marker, which would hide a second stream.
 class WholeStream final : public ipc::MessageReader {
  public:
-  WholeStream(std::shared_ptr<arrow::io::InputStream> input, int64_t size)
-      : input_(std::move(input)), size_(size) {}
+  explicit WholeStream(std::shared_ptr<arrow::io::InputStream> input) : input_(std::move(input)) {}
 
   arrow::Result<std::unique_ptr<ipc::Message>> ReadNextMessage() override {
     ARROW_ASSIGN_OR_RAISE(const int64_t before, input_->Tell());
@@ -228,13 +228,13 @@ class WholeStream final : public ipc::MessageReader {
     if (message) return message;
     if (after == before)
       return arrow::Status::Invalid("the stream has no end marker, so its writer was not closed");
-    if (after < size_) return arrow::Status::Invalid("there are bytes after the stream's end marker");
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr more, input_->Read(1));
+    if (more->size() > 0) return arrow::Status::Invalid("there are bytes after the stream's end marker");
     return message;
   }
 
  private:
   std::shared_ptr<arrow::io::InputStream> input_;
-  int64_t size_;
 };
 
 class IpcStream final : public Reader {
@@ -279,7 +279,7 @@ class IpcStream final : public Reader {
   using Input = std::shared_ptr<arrow::io::RandomAccessFile>;
 
   Status restart(const ipc::IpcReadOptions& options) {
-    auto messages = std::make_unique<WholeStream>(input_, file->size());
+    auto messages = std::make_unique<WholeStream>(input_);
     FLY_ASSIGN(reader_, check_read(*file, ipc::RecordBatchStreamReader::Open(std::move(messages), options)));
     return {};
   }

@@ -122,13 +122,17 @@ class Loader {
     return keep(fetch(from_.buffers[2], begin, moved[rows_], 1));
   }
 
-  /// Loads the stretch of each data buffer that these rows use.
+  /// Loads the stretch of each data buffer that these rows use. If they use little of it, as after a sort,
+  /// their bytes are picked out of it instead.
   Status views() {
     using View = arrow::BinaryViewType::c_type;
     struct Stretch {
       int64_t begin = kHighest<i64>;
       int64_t end = 0;
+      int64_t wanted = 0;
       int index = 0;
+      const std::uint8_t* picked_from = nullptr;
+      int picked = 0;
     };
     FLY_ASSIGN(const BufferPtr given, fetch(from_.buffers[1], first_, rows_, sizeof(View)));
     FLY_TRY(keep(check(given->CopySlice(0, given->size()))));
@@ -144,16 +148,28 @@ class Loader {
       Stretch& stretch = used[view.ref.buffer_index];
       stretch.begin = std::min<int64_t>(stretch.begin, view.ref.offset);
       stretch.end = std::max(stretch.end, int64_t{view.ref.offset} + view.size());
+      stretch.wanted += view.size();
     }
     for (auto& [buffer, stretch] : used) {
       stretch.index = static_cast<int>(to_->buffers.size()) - 2;
-      FLY_TRY(keep(fetch(from_.buffers[2 + buffer], stretch.begin, stretch.end - stretch.begin, 1)));
+      const BufferPtr& bytes = from_.buffers[2 + buffer];
+      const int64_t size = stretch.end - stretch.begin;
+      if (stretch.wanted < size / 2) {
+        FLY_ASSIGN(stretch.picked_from, locate(file_, bytes, stretch.begin, size, 1));
+        FLY_ASSIGN(to_->buffers.emplace_back(), check(arrow::AllocateBuffer(stretch.wanted)));
+      } else {
+        FLY_TRY(keep(fetch(bytes, stretch.begin, size, 1)));
+      }
     }
     for (View& view : views) {
       if (view.is_inline()) continue;
-      const Stretch& stretch = used[view.ref.buffer_index];
+      Stretch& stretch = used[view.ref.buffer_index];
       view.ref.buffer_index = stretch.index;
       view.ref.offset -= static_cast<int>(stretch.begin);
+      if (stretch.picked_from == nullptr) continue;
+      std::copy_n(stretch.picked_from + view.ref.offset, view.size(),
+                  to_->buffers[2 + stretch.index]->mutable_data() + stretch.picked);
+      view.ref.offset = std::exchange(stretch.picked, stretch.picked + view.size());
     }
     return {};
   }
@@ -192,8 +208,7 @@ Status check_indices(const DataFile& file, const ArrayPtr& array) {
 
 Result<ArrayPtr> load_rows(DataFile& file, const arrow::ArrayData& array, int64_t offset, int64_t rows) {
   FLY_TRY(check_extent(file, array, offset, rows));
-  const Id::type id = stored_type(*array.type).id();
-  const bool whole = arrow::is_union(id) || arrow::is_list_view(id) || id == Id::RUN_END_ENCODED;
+  const bool whole = points_anywhere(stored_type(*array.type).id());
   const int64_t lead = whole ? offset : (array.offset + offset) % 8;
   Loader loader(file, array, array.offset + offset - lead, lead + rows);
   FLY_ASSIGN(const ArrayPtr loaded, whole ? loader.load_whole() : loader.load());

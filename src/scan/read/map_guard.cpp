@@ -25,14 +25,17 @@ struct sigaction earlier;
 void on_bus_error(int number, siginfo_t* info, void* context) {
   const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
   for (MapGuard::Entry* entry = entries; entry != nullptr && info->si_code > 0; entry = entry->next) {
+    // Another thread may be reusing the entry, so `size` counts only if `start` has not changed around it.
+    const std::uintptr_t start = entry->begin;
     const std::size_t size = entry->size;
-    if (address - entry->begin >= size) continue;
+    if (address - start >= size || entry->begin != start) continue;
     entry->tripped = true;
-    void* begin = reinterpret_cast<void*>(entry->begin.load());
+    void* begin = reinterpret_cast<void*>(start);
     if (mmap(begin, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == begin)
       return;
   }
   if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(number, info, context);
+  if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) return earlier.sa_handler(number);
   sigaction(SIGBUS, &earlier, nullptr);
   raise(SIGBUS);
 }

@@ -11,11 +11,6 @@ namespace {
 constexpr std::size_t kMostPieces = 1024;
 constexpr std::int64_t kMostRows = 1 << 22;
 
-bool same_dictionaries(const ArrayPtr& a, const ArrayPtr& b) {
-  return a->dictionary == b->dictionary &&
-         std::ranges::equal(a->child_data, b->child_data, same_dictionaries);
-}
-
 }  // namespace
 
 void Packer::add(const Demand& demand, const Piece& piece, std::int64_t length, double from, double to) {
@@ -27,8 +22,9 @@ void Packer::add(const Demand& demand, const Piece& piece, std::int64_t length, 
     divisible = divisible && is_divisible(*column->type);
   }
   const auto bytes = static_cast<std::int64_t>(row_bytes * static_cast<double>(piece.rows));
-  const bool fits = open_.bytes + bytes <= demand.morsel_bytes && piece.rows <= kMostRows - open_.rows &&
-                    open_.pieces.size() < kMostPieces;
+  // Indivisible pieces stay apart too, since together they might outgrow their run ends.
+  const bool fits = divisible && open_.bytes + bytes <= demand.morsel_bytes &&
+                    piece.rows <= kMostRows - open_.rows && open_.pieces.size() < kMostPieces;
   if (!open_.pieces.empty() &&
       (!fits || !std::ranges::equal(open_.pieces[0].columns, piece.columns, same_dictionaries)))
     close();
@@ -40,8 +36,7 @@ void Packer::add(const Demand& demand, const Piece& piece, std::int64_t length, 
   close();
   const std::int64_t parts = divisible ? (bytes + demand.morsel_bytes - 1) / demand.morsel_bytes : 1;
   const std::int64_t step = (piece.rows - 1) / std::max<std::int64_t>(parts, 1) + 1;
-  const bool only_counts = piece.columns.empty() && demand.program->predicate < 0;
-  ready_.back().step = only_counts ? 0 : std::min(step, kMostRows);
+  ready_.back().step = demand.only_counts() ? 0 : std::min(step, kMostRows);
   ready_.back().from = from;
 }
 

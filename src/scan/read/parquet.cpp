@@ -27,6 +27,13 @@ using parquet::arrow::SchemaField;
 using std::int64_t;
 
 constexpr int64_t kColumnBuffer = 1 << 20;
+constexpr int64_t kTrialRows = 256;
+
+/// How many rows to decode at a time.
+int64_t step_for(const Demand& demand, double row_bytes) {
+  return static_cast<int64_t>(
+      std::clamp(static_cast<double>(demand.morsel_bytes) / 8 / (1 + row_bytes), 1.0, 1048576.0));
+}
 
 /// Parquet's library reports some faults by throwing.
 template <class Body>
@@ -133,11 +140,10 @@ class ParquetFile final : public Reader {
         const auto group = metadata_->RowGroup(unit);
         const auto [begin, end] = demand.rows_of(first_unit + unit, group->num_rows());
         if (begin == end || !may_hold_a_match(demand, *group)) continue;
-        const double row_bytes = 1 + decoded_bytes(demand, *group) / static_cast<double>(group->num_rows());
-        const double step =
-            std::clamp(static_cast<double>(demand.morsel_bytes) / 8 / row_bytes, 1.0, 1048576.0);
-        const RowGroup task{file, metadata_, &demand, leaves(demand),
-                            unit, begin,     end,     static_cast<int64_t>(step)};
+        const int64_t step =
+            step_for(demand, decoded_bytes(demand, *group) / static_cast<double>(group->num_rows()));
+        const int64_t first_step = hides_its_size(demand, *group) ? std::min(step, kTrialRows) : step;
+        const RowGroup task{file, metadata_, &demand, leaves(demand), unit, begin, end, first_step, step};
         const int64_t memory = demand.morsel_bytes / 2 + 3 * kColumnBuffer * std::ssize(task.leaves);
         return std::optional(
             Task{[task](const Emit& emit) { return guarded(*task.file, [&] { return task.run(emit); }); },
@@ -156,7 +162,8 @@ class ParquetFile final : public Reader {
     int unit;
     int64_t begin;
     int64_t end;
-    int64_t step;
+    int64_t first_step;
+    int64_t longest_step;
 
     Status run(const Emit& emit) const {
       const int64_t rows = metadata->RowGroup(unit)->num_rows();
@@ -174,20 +181,24 @@ class ParquetFile final : public Reader {
       };
       if (leaves.empty()) return send({}, 0, rows);
       FLY_ASSIGN(const auto reader, open_with(file, metadata));
-      reader->set_batch_size(step);
+      reader->set_batch_size(first_step);
       reader->set_use_threads(demand->few_units);
       FLY_ASSIGN(const auto batches, check_read(*file, reader->GetRecordBatchReader({unit}, leaves)));
       for (int64_t done = 0; done < end;) {
         FLY_ASSIGN(const BatchPtr batch, check_read(*file, batches->Next()));
         if (!batch) return file->corrupt("a row group has fewer rows than it says");
         FLY_TRY(check_read(*file, batch->Validate()));
-        // Parquet's reader leaves these indices as it finds them.
+        double bytes = 0;
         for (const ArrayPtr& column : batch->column_data()) {
+          bytes += static_cast<double>(bytes_of(*column));
+          // Parquet's reader leaves these indices as it finds them.
           if (any_part(*column->type, arrow::is_dictionary))
             FLY_TRY(load_rows(*file, *column, 0, column->length));
         }
         FLY_TRY(send(batch->column_data(), done, batch->num_rows()));
         done += batch->num_rows();
+        const double row_bytes = bytes / static_cast<double>(std::max<int64_t>(batch->num_rows(), 1));
+        reader->set_batch_size(std::min(longest_step, step_for(*demand, row_bytes)));
       }
       return {};
     }
@@ -203,6 +214,17 @@ class ParquetFile final : public Reader {
 
   bool may_hold_a_match(const Demand& demand, const parquet::RowGroupMetaData& group) const {
     return may_match(*demand.program, [&](int column) { return bounds_of(group, field(column)); });
+  }
+
+  /// Long values that repeat take little room in the file, and few writers say how much they take decoded.
+  bool hides_its_size(const Demand& demand, const parquet::RowGroupMetaData& group) const {
+    return std::ranges::any_of(leaves(demand), [&group](int leaf) {
+      const auto chunk = group.ColumnChunk(leaf);
+      const auto sizes = chunk->size_statistics();
+      return chunk->type() == parquet::Type::FIXED_LEN_BYTE_ARRAY ||
+             (chunk->type() == parquet::Type::BYTE_ARRAY &&
+              !(sizes && sizes->unencoded_byte_array_data_bytes));
+    });
   }
 
   double decoded_bytes(const Demand& demand, const parquet::RowGroupMetaData& group) const {

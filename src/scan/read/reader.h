@@ -22,6 +22,8 @@ struct Demand {
   /// The [begin, end) of this shard's rows in a unit, which is numbered across all the files.
   std::pair<std::int64_t, std::int64_t> rows_of(std::int64_t unit, std::int64_t rows) const;
   bool skips(std::int64_t unit) const { return deals_units && unit % shard.world != shard.rank; }
+  /// A bare count reads nothing, so its morsels can be of any length.
+  bool only_counts() const { return columns.empty() && program->predicate < 0; }
 };
 
 /// What can be told of a file without reading its rows.
