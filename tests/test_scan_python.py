@@ -130,6 +130,67 @@ def test_batches_stay_on_the_gpu_until_the_last_user_lets_go(points):
     assert python(code, points) == "0\n0\n"
 
 
+@unsanitized
+@standins_only
+def test_gpu_memory_is_not_freed_under_a_consumers_work(points):
+    code = """
+        import ctypes as c
+        cuda, stream, values = c.CDLL("libcuda.so.1"), c.c_void_p(), np.zeros(3, "i8")
+        into, size = c.c_void_p(values.ctypes.data), c.c_size_t(values.nbytes)
+        pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
+        (batch,) = flyball.scan(path, where="id > 6", select=["id"], limit=3).batches()
+        capsule = batch["id"].__dlpack__()
+        cuda.cuCtxPushCurrent_v2(None)
+        cuda.cuStreamCreate(c.byref(stream), 1)
+        cuda.cuMemHostRegister_v2(into, size, 0)
+        cuda.cuMemcpyDtoHAsync_v2(into, c.c_uint64.from_address(pointer(capsule, b"dltensor")), size, stream)
+        del batch, capsule
+        cuda.cuStreamSynchronize(stream)
+        print(values, cuda.standin_gpu_bytes())
+    """
+    assert python(code, points) == "[7 8 9] 0\n"
+
+
+@unsanitized
+@standins_only
+def test_a_forked_child_starts_a_pass_of_its_own(points):
+    code = """
+        import os, signal
+        rows = flyball.scan(path, select=["id"], engine="cpu", threads=2)
+        begun = rows.batches("cpu")
+        count = len(next(begun))
+        next(flyball.scan(path, select=["id"]).batches())
+        if os.fork() == 0:
+            signal.alarm(60)
+            with pytest.raises(flyball.ScanError, match="before a fork"):
+                next(begun)
+            del begun
+            with pytest.raises(flyball.ScanError, match="spawn the worker"):
+                next(rows.batches())
+            os._exit(len(pa.table(rows)) != 5000)
+        print(os.wait()[1], count + sum(map(len, begun)))
+    """
+    assert python(code, points, {"FLYBALL_SCAN_MORSEL_BYTES": "500"}) == "0 5000\n"
+
+
+@unsanitized
+def test_the_programs_own_sigbus_handler_runs_and_the_guard_stays(points):
+    code = """
+        import ctypes, os, signal
+        signal.signal(signal.SIGBUS, lambda *_: print("handled"))
+        begun = flyball.scan(path, engine="cpu", threads=1).batches("cpu")
+        next(begun)
+        signal.raise_signal(signal.SIGBUS)
+        os.truncate(path, 0)
+        # Touching the lost page would otherwise call the handler for ever.
+        start = next(line for line in open("/proc/self/maps") if path in line).partition("-")[0]
+        print(ctypes.c_char.from_address(int(start, 16)).value)
+        with pytest.raises(flyball.ScanError, match="shrank"):
+            list(begun)
+    """
+    assert python(code, points, {"FLYBALL_SCAN_MORSEL_BYTES": "500"}) == "handled\nb'\\x00'\n"
+
+
 if REAL_GPU:
 
     @pytest.mark.parametrize("module", ["torch", "cupy", "jax.numpy"])

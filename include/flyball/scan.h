@@ -51,7 +51,8 @@ FLYBALL_SCAN_EXPORT int flyball_scan_open(const char* const* files, size_t file_
 FLYBALL_SCAN_EXPORT int flyball_scan_schema(flyball_scan* scan, struct ArrowSchema* out);
 
 /* Each stream is a new pass over the files, in the order of their rows, and starts at its first get_next.
- * Streams and their batches may outlive the scan, and batches their stream. */
+ * Streams and their batches may outlive the scan, and batches their stream. After a fork, the child can only
+ * release a stream that had started. */
 FLYBALL_SCAN_EXPORT int flyball_scan_stream(flyball_scan* scan, struct ArrowArrayStream* out);
 
 /* Likewise, but the batches are in the GPU's memory, in its primary context. They are complete when they

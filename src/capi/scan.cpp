@@ -3,6 +3,7 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <unistd.h>
 
 #include <span>
 
@@ -44,8 +45,13 @@ Status all_given(std::initializer_list<const void*> pointers) {
 struct Pass {
   Pass(std::shared_ptr<Shared> of, bool on_gpu) : shared(std::move(of)), run(shared->plan, on_gpu) {}
 
+  /// The run's threads do not come through a fork, and their locks may stay held.
+  bool is_inherited() const { return started_in != 0 && started_in != getpid(); }
+
   Status next(ArrowArray* out) {
     *out = {};
+    if (is_inherited()) return fail("this pass began before a fork. Read the scan again in this process.");
+    started_in = getpid();
     const Result<scan::BatchPtr> batch = run.next();
     const std::lock_guard lock(shared->mutex);
     shared->latest = run.account();
@@ -61,6 +67,7 @@ struct Pass {
   std::shared_ptr<Shared> shared;
   scan::Run run;
   std::string error;
+  pid_t started_in = 0;
 };
 
 template <class Stream>
@@ -81,7 +88,7 @@ void export_stream(const std::shared_ptr<Shared>& shared, bool on_gpu, Stream* o
   };
   out->get_last_error = [](Stream* stream) { return pass_of(stream).error.c_str(); };
   out->release = [](Stream* stream) {
-    delete &pass_of(stream);
+    if (!pass_of(stream).is_inherited()) delete &pass_of(stream);
     stream->release = nullptr;
   };
 }

@@ -9,6 +9,7 @@
 namespace flyball::cuda {
 
 constexpr Code kOutOfMemory = 2;
+constexpr Code kNotStarted = 3;
 constexpr Code kNoDevice = 100;
 
 constexpr int kCapabilityMajor = 75;
@@ -31,6 +32,7 @@ using Kernel = struct OpaqueKernel*;
   X(retain_context, cuDevicePrimaryCtxRetain, (Context*, int))                  \
   X(push_context, cuCtxPushCurrent_v2, (Context))                               \
   X(pop_context, cuCtxPopCurrent_v2, (Context*))                                \
+  X(wait_for_context, cuCtxSynchronize, ())                                     \
   X(allocate, cuMemAlloc_v2, (Address*, std::size_t))                           \
   X(free, cuMemFree_v2, (Address))                                              \
   X(pin, cuMemHostRegister_v2, (void*, std::size_t, unsigned))                  \

@@ -13,13 +13,17 @@ TEST(ScanApis, MatchTheRealHeaders) { SKIP_WITHOUT("cuda.h, nvrtc.h and cufile.h
 
 namespace flyball {
 
-#define CHECK(member, symbol, parameters) \
+// A header may turn a name into that of a newer version, which is then the one whose signature is compared.
+#define AFTER_MACROS(symbol) #symbol
+#define CHECK(member, symbol, parameters)      \
+  EXPECT_STREQ(#symbol, AFTER_MACROS(symbol)); \
   EXPECT_TRUE(same_signature(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
 
 TEST(CudaWorkApi, MatchesTheRealHeader) {
   using Api = cuda::WorkApi;
   FLYBALL_CUDA_WORK_FUNCTIONS(CHECK)
   EXPECT_SAME_VALUE(cuda::kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_SAME_VALUE(cuda::kNotStarted, CUDA_ERROR_NOT_INITIALIZED);
   EXPECT_SAME_VALUE(cuda::kNoDevice, CUDA_ERROR_NO_DEVICE);
   EXPECT_SAME_VALUE(cuda::kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_SAME_VALUE(cuda::kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
@@ -44,6 +48,7 @@ constexpr bool same_call(R (* /*ours*/)(Ours...), S (* /*theirs*/)(Theirs...)) {
 
 TEST(CuFileApi, Signatures) {
 #define CHECK_CALL(result, member, symbol, parameters) \
+  EXPECT_STREQ(#symbol, AFTER_MACROS(symbol));         \
   EXPECT_TRUE(same_call(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
   FLYBALL_CUFILE_FUNCTIONS(CHECK_CALL)
   FLYBALL_CUFILE_NEWER_FUNCTIONS(CHECK_CALL)

@@ -24,11 +24,19 @@ std::vector<std::string> options_for(Target target) {
           "--device-int128", "--device-as-default-execution-space"};
 }
 
-std::string cache_folder() {
+/// It holds code that will run, and root may have inherited the path, so it has to be this user's alone.
+std::optional<std::string> cache_folder() {
   const char* cache = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
-  if (cache != nullptr && cache[0] == '/') return fmt::format("{}/flyball/kernels", cache);
-  return home != nullptr && home[0] == '/' ? fmt::format("{}/.cache/flyball/kernels", home) : "";
+  std::string folder;
+  if (home != nullptr && home[0] == '/') folder = fmt::format("{}/.cache/flyball/kernels", home);
+  if (cache != nullptr && cache[0] == '/') folder = fmt::format("{}/flyball/kernels", cache);
+  struct stat facts{};
+  if (folder.empty() || !make_folders(folder) || stat(folder.c_str(), &facts) != 0 ||
+      facts.st_uid != geteuid())
+    return std::nullopt;
+  if ((facts.st_mode & 077) != 0 && chmod(folder.c_str(), 0700) != 0) return std::nullopt;
+  return folder;
 }
 
 /// An entry is this whole key, then the binary's hash, then the binary.
@@ -73,11 +81,13 @@ Result<std::string> compile_kernels(const std::string& source, Target target) {
 
 std::optional<std::string> cached_kernels(const std::string& source, Target target) {
   const std::string key = key_of(source, target);
-  const std::string path = cache_folder() + "/" + hash_text(key);
-  // This is code that will run, so it has to be the user's own.
+  const std::optional<std::string> folder = cache_folder();
+  if (!folder) return std::nullopt;
+  const std::string path = *folder + "/" + hash_text(key);
+  const Result<Fd> file = open_to_read(path);
   struct stat facts{};
-  if (stat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid()) return std::nullopt;
-  const Result<std::string> entry = read_file(path, kLargestEntry);
+  if (!file || fstat(file->get(), &facts) != 0 || facts.st_uid != geteuid()) return std::nullopt;
+  const Result<std::string> entry = read_to_end(*file, kLargestEntry, path);
   const std::size_t start = key.size() + hash_text("").size();
   if (!entry || entry->size() <= start) return std::nullopt;
   std::string binary = entry->substr(start);
@@ -88,9 +98,9 @@ void cache_kernels(const std::string& source, Target target, const std::string& 
   static std::mutex writing;
   const std::lock_guard lock(writing);
   const std::string key = key_of(source, target);
-  const std::string folder = cache_folder();
-  if (folder.empty() || !make_folders(folder)) return;
-  if (write_file(folder + "/" + hash_text(key), key + hash_text(binary) + binary)) drop_oldest(folder);
+  const std::optional<std::string> folder = cache_folder();
+  if (folder && write_file(*folder + "/" + hash_text(key), key + hash_text(binary) + binary))
+    drop_oldest(*folder);
 }
 
 }  // namespace flyball::scan

@@ -15,9 +15,10 @@ class DeviceBuffer final : public arrow::Buffer {
   DeviceBuffer(Device& device, cuda::Address address, std::int64_t size)
       : Buffer(reinterpret_cast<const std::uint8_t*>(address), size), device_(device) {}
 
-  /// Freeing waits for the whole GPU, so a consumer's kernels that still read the buffer finish first.
+  /// A consumer's kernels may still be reading the buffer, and cuMemFree does not promise to wait for them.
   ~DeviceBuffer() override {
     const Device::Scope scope(device_);
+    device_.api.wait_for_context();
     device_.api.free(address());
   }
 
@@ -62,7 +63,9 @@ Result<Device*> Device::find(int ordinal) {
     FLY_TRY(device->check(code, "identify it"));
   }
   device->name = printable(name);
-  device->target = {major * 10 + minor, version / 1000};
+  // CUDA 13's driver runs GPUs before Turing, but its NVRTC does not compile for them.
+  const int architecture = major * 10 + minor;
+  device->target = {architecture, architecture < 75 ? std::min(version / 1000, 12) : version / 1000};
   return (devices[ordinal] = std::move(device)).get();
 }
 
@@ -84,9 +87,12 @@ Status Device::check(cuda::Code code, const char* action) const {
   if (code == cuda::kSuccess) return {};
   const char* words = nullptr;
   api.error_text(code, &words);
-  return fail(
-      "GPU {}: cannot {}: {}. {}", ordinal, action, words != nullptr ? words : fmt::format("error {}", code),
-      code == cuda::kOutOfMemory ? "Free some of its memory, or use fewer threads." : "Check nvidia-smi.");
+  const char* remedy = "Check nvidia-smi.";
+  if (code == cuda::kOutOfMemory) remedy = "Free some of its memory, or use fewer threads.";
+  if (code == cuda::kNotStarted)
+    remedy = "CUDA does not survive a fork: spawn the worker instead, or check nvidia-smi.";
+  return fail("GPU {}: cannot {}: {}. {}", ordinal, action,
+              words != nullptr ? words : fmt::format("error {}", code), remedy);
 }
 
 Result<BufferPtr> Device::allocate(std::int64_t size) {

@@ -53,7 +53,7 @@ Result<bool> register_and_test(Device& device, DataFile& file) {
   file.cufile = std::shared_ptr<void>(handle, library()->deregister_file);
   FLY_ASSIGN(const BufferPtr block, device.allocate(kBlock));
   const CuFileReads before = cufile_reads();
-  if (!read_by_cufile(file, 0, kBlock, *registered_with_cufile(block), 0))
+  if (!read_by_cufile(file, 0, kBlock, *registered_with_cufile(device, block), 0))
     return fail("a test read through cuFile failed");
   return cufile_reads().only_dma_since(before);
 }
@@ -103,11 +103,12 @@ Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, co
   return {};
 }
 
-BufferPtr registered_with_cufile(BufferPtr buffer) {
+BufferPtr registered_with_cufile(Device& device, BufferPtr buffer) {
   const auto* address = reinterpret_cast<const void*>(buffer->address());
   if (library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess) return buffer;
   arrow::Buffer* same = buffer.get();
-  return {same, [buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
+  return {same, [&device, buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
+            const Device::Scope scope(device);
             library()->deregister_buffer(address);
             buffer.reset();
           }};

@@ -28,6 +28,6 @@ Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, co
                       std::int64_t at);
 
 /// The same memory, which cuFile can reach without a bounce for as long as the result lives.
-BufferPtr registered_with_cufile(BufferPtr buffer);
+BufferPtr registered_with_cufile(Device& device, BufferPtr buffer);
 
 }  // namespace flyball::scan

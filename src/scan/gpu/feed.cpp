@@ -50,7 +50,7 @@ Status Arena::make_room(Device& device, int64_t size, bool for_cufile) {
     base_ = buffer->address();
     registered_ = false;
   }
-  if (for_cufile && !std::exchange(registered_, true)) buffer = registered_with_cufile(buffer);
+  if (for_cufile && !std::exchange(registered_, true)) buffer = registered_with_cufile(device, buffer);
   return {};
 }
 

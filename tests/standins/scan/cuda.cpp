@@ -14,6 +14,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ using flyball::scan::Job;
 
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
+constexpr int kNotInitialized = 3;
 constexpr int kNoDevice = 100;
 constexpr int kInvalidImage = 200;
 constexpr int kInvalidContext = 201;
@@ -65,6 +67,8 @@ struct Gpu {
   std::deque<Kernel> kernels;
   std::size_t used = 0;
   Stream default_stream;
+  std::set<Stream*> streams{&default_stream};
+  pid_t started_in = 0;
 }& gpu = *new Gpu;
 
 thread_local int contexts = 0;
@@ -76,8 +80,9 @@ std::size_t setting(const char* name, std::size_t otherwise) {
 
 template <class Body>
 int in_context(Body body) {
+  if (contexts == 0) return kInvalidContext;
   const std::lock_guard lock(gpu.mutex);
-  return contexts > 0 ? body() : kInvalidContext;
+  return body();
 }
 
 bool on_gpu(Address address, std::size_t size) {
@@ -161,7 +166,10 @@ void run_block() {
 
 extern "C" {
 
-int cuInit(unsigned) { return setting("STANDIN_GPUS", 1) > 0 ? 0 : kNoDevice; }
+int cuInit(unsigned) {
+  if (gpu.started_in == 0) gpu.started_in = getpid();
+  return setting("STANDIN_GPUS", 1) > 0 ? 0 : kNoDevice;
+}
 int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
 int cuDeviceGetCount(int* count) { return *count = 1, 0; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
@@ -176,8 +184,19 @@ int cuGetErrorString(int code, const char** text) {
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int) { return *context = &gpu, 0; }
-int cuCtxPushCurrent_v2(void*) { return ++contexts, 0; }
+int cuCtxPushCurrent_v2(void*) {
+  if (gpu.started_in != 0 && gpu.started_in != getpid()) return kNotInitialized;
+  return ++contexts, 0;
+}
 int cuCtxPopCurrent_v2(void**) { return --contexts, 0; }
+int cuCtxSynchronize() {
+  return in_context([] {
+    for (Stream* stream : gpu.streams) {
+      if (!stream->work.empty()) drain(*stream);
+    }
+    return 0;
+  });
+}
 
 int cuMemAlloc_v2(Address* address, std::size_t size) {
   return in_context([&] {
@@ -227,9 +246,11 @@ int cuMemsetD8Async(Address to, unsigned char byte, std::size_t size, Stream* st
 }
 
 int cuStreamCreate(Stream** stream, unsigned) {
-  return in_context([&] { return *stream = new Stream, 0; });
+  return in_context([&] { return gpu.streams.insert(*stream = new Stream), 0; });
 }
-int cuStreamDestroy_v2(Stream* stream) { return delete stream, 0; }
+int cuStreamDestroy_v2(Stream* stream) {
+  return in_context([&] { return gpu.streams.erase(stream), delete stream, 0; });
+}
 int cuStreamSynchronize(Stream* stream) {
   return in_context([&] { return drain(or_default(stream)); });
 }
@@ -289,6 +310,8 @@ int cuLaunchKernel(const Kernel* kernel, unsigned across, unsigned down, unsigne
     return 0;
   });
 }
+
+bool standin_has_context() { return contexts > 0; }
 
 /// For tests of leaks.
 std::size_t standin_gpu_bytes() { return gpu.used; }

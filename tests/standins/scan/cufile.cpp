@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,7 @@
 using namespace flyball::cufile;
 
 extern "C" int cuMemcpyHtoDAsync_v2(unsigned long long to, const void* from, std::size_t size, void* stream);
+extern "C" bool standin_has_context();
 
 namespace {
 
@@ -25,13 +27,19 @@ bool behaves(std::string_view how) {
   return how == (mode != nullptr ? mode : "dma");
 }
 
+/// The real one asks for a context wherever it is given GPU memory.
+Outcome in_context() {
+  if (!standin_has_context()) std::fputs("stand-in cuFile: no context is current\n", stderr), std::abort();
+  return {};
+}
+
 }  // namespace
 
 extern "C" {
 
 Outcome cuFileDriverOpen() { return {}; }
-Outcome cuFileBufRegister(const void*, std::size_t, int) { return {}; }
-Outcome cuFileBufDeregister(const void*) { return {}; }
+Outcome cuFileBufRegister(const void*, std::size_t, int) { return in_context(); }
+Outcome cuFileBufDeregister(const void*) { return in_context(); }
 Outcome cuFileSetStatsLevel(int level) { return stats_level = level, Outcome{}; }
 Outcome cuFileStatsStart() { return {}; }
 
