@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from common import FLYBALL, print_table
-from scan_data import evict, make_file
+from scan_data import cache, cached_share, evict, make_file
 from scan_peers import FILTERS
 
 PARTS = ["cached", "sizes", "parquet", "overlap", "cold"]
@@ -65,7 +65,7 @@ class Measured:
 
 
 def command_for(who: str, name: str, files: Sequence[Path]) -> list[str]:
-    if who not in ("gpu", "cpu", "auto"):
+    if who not in ("gpu", "cpu"):
         return [sys.executable, "-c", "import scan_peers; scan_peers.main()", who, name, *map(str, files)]
     query = ["--where", FILTERS[name], "--engine", who, "--format", "arrow", "-o", "/dev/null", "--stats", "--json"]
     return [FLYBALL, "scan", *map(str, files), *query]
@@ -80,6 +80,17 @@ def covered(events: list[dict[str, Any]]) -> float:
     return total
 
 
+def prepare(files: Sequence[Path], cold: bool = False) -> None:
+    """Puts the files in the page cache, or out of it, and checks that it worked."""
+    (evict if cold else cache)(files)
+    for path in files:
+        share = cached_share(path)
+        if cold and share > 0.01:
+            sys.exit(f"{path} stays in the page cache. Give a --folder on a disk.")
+        if not cold and share < 1:
+            sys.exit(f"Only {share:.1%} of {path} stays in the page cache. Free some memory, or give fewer --gib.")
+
+
 class Bench:
     def __init__(self, folder: Path, size: int, repeats: int) -> None:
         self.folder, self.size, self.repeats, self.meter = folder, size, repeats, Meter()
@@ -88,7 +99,8 @@ class Bench:
         paths = [self.folder / f"{size // count}-{i}{suffix}" for i in range(count)]
         return list(ThreadPoolExecutor(count).map(lambda path: make_file(path, size // count), paths))
 
-    def once(self, command: list[str]) -> Measured:
+    def once(self, command: list[str], files: Sequence[Path], cold: bool = False) -> Measured:
+        prepare(files, cold)
         joules, start = self.meter.joules(), time.perf_counter()
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=Path(__file__).parent) as child:
             assert child.stderr
@@ -103,7 +115,8 @@ class Bench:
         )
 
     def best(self, who: str, name: str, files: Sequence[Path]) -> Measured:
-        return min((self.once(command_for(who, name, files)) for _ in range(self.repeats)), key=lambda run: run.steady)
+        runs = (self.once(command_for(who, name, files), files) for _ in range(self.repeats))
+        return min(runs, key=lambda run: run.steady)
 
     def race(self, files: Sequence[Path], size: int) -> dict[str, float]:
         """Prints the table, and returns the GPU engine's steady rate on each filter."""
@@ -133,7 +146,7 @@ class Bench:
         # Those filters send only their own columns. This one needs every byte on the GPU.
         command = command_for("gpu", "simple", files)
         command[command.index("--where") + 1] += " AND id + lat + lon > -9"
-        rate = self.size / min(self.once(command).steady for _ in range(self.repeats))
+        rate = self.size / min(self.once(command, files).steady for _ in range(self.repeats))
         print(f"With every byte crossing the bus: {rate / 1e9:.1f} GB/s, or {rate / feed:.0%}.")
 
     def sizes(self) -> None:
@@ -141,10 +154,9 @@ class Bench:
         for size in [1 << 20, 32 << 20, 512 << 20, self.size // 8, self.size // 2]:
             shared = self.files(self.size, ".arrow", 8)[: size * 8 // self.size] if size >= self.size // 8 else []
             files = shared or self.files(size, ".arrow", 1)
-            self.once(command_for("pinned", "simple", files))  # Fills the page cache.
             for name in FILTERS:
                 rows += [
-                    [f"{size / 1e6:.0f}", name, who, *self.once(command_for(who, name, files)).cells(size)]
+                    [f"{size / 1e6:.0f}", name, who, *self.once(command_for(who, name, files), files).cells(size)]
                     for who in CONTENDERS
                 ]
         print_table(["MB", "Filter", "", *HEADINGS], rows)
@@ -154,7 +166,8 @@ class Bench:
 
     def overlap(self) -> None:
         trace = str(self.folder / "scan.fly")
-        scan = command_for("gpu", "trig", self.files(self.size, ".arrow", 8))
+        prepare(files := self.files(self.size, ".arrow", 8))
+        scan = command_for("gpu", "trig", files)
         subprocess.run([FLYBALL, "run", "--no-api", "-o", trace, "--", *scan], check=True, capture_output=True)
         subprocess.run([FLYBALL, "report", trace, "--perfetto", f"{trace}.json"], check=True)
         events = json.loads(Path(f"{trace}.json").read_text())["traceEvents"]
@@ -165,8 +178,7 @@ class Bench:
 
     def cold(self) -> None:
         files = self.files(self.size, ".arrow", 8)
-        evict(files)
-        runs = {who: self.once(command_for(who, "simple", files)) for who in ("disk", "gpu")}
+        runs = {who: self.once(command_for(who, "simple", files), files, cold=True) for who in ("disk", "gpu")}
         print_table(["", *HEADINGS], [[who, *run.cells(self.size)] for who, run in runs.items()])
         gpu = runs["gpu"]
         print(

@@ -1,6 +1,9 @@
 """The scan benchmark's table: places and readings, 32 bytes a row."""
 
+import ctypes
+import mmap
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -37,7 +40,26 @@ def make_file(path: Path, size: int, batch_rows: int = BATCH_ROWS) -> Path:
     return path
 
 
-def evict(files: list[Path]) -> None:
+def cached_share(path: Path) -> float:
+    """Of the file's pages. It reads none."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+        start = ctypes.c_void_p(np.frombuffer(mapped, np.uint8).ctypes.data)
+        pages = np.zeros(-(-len(mapped) // mmap.PAGESIZE), np.uint8)
+        if ctypes.CDLL(None).mincore(start, ctypes.c_size_t(len(mapped)), ctypes.c_void_p(pages.ctypes.data)):
+            raise OSError(f"cannot tell whether {path} is in the page cache")
+    return float(np.mean(pages & 1))
+
+
+def cache(files: Sequence[Path]) -> None:
+    """Brings the files into the page cache. A scan does not: it reads a large, cold file with O_DIRECT."""
+    for path in files:
+        if cached_share(path) < 1:
+            with path.open("rb") as file:
+                while file.read(1 << 24):
+                    pass
+
+
+def evict(files: Sequence[Path]) -> None:
     """Drops the files from the page cache."""
     for path in files:
         with path.open("rb") as file:
