@@ -22,6 +22,7 @@ from statistics import median
 from typing import Any
 
 from common import FLYBALL, ROOT, print_table
+from machine import usage_of
 
 # The stand-in host of the tests, which refuses to write unless the stand-in NVML is what gets loaded.
 sys.path.insert(0, str(ROOT / "tests"))
@@ -38,13 +39,7 @@ def savings(state: Path, *flags: str) -> Any:
 
 def footprint(pid: int) -> tuple[float, int]:
     """Resident megabytes, and open files."""
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return usage_of(pid).resident_bytes / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def week(args: argparse.Namespace, folder: Path) -> Rows:
@@ -104,7 +99,7 @@ def crowd(_: argparse.Namespace, folder: Path) -> Rows:
             conftest.wait_until(host.status, "the daemon")
             shares, scrapes = [], []
             for _part in range(2):
-                began, used = time.monotonic(), cpu_seconds(daemon.pid)
+                began, used = time.monotonic(), usage_of(daemon.pid).cpu_seconds
                 for _scrape in range(12):
                     time.sleep(5)
                     start = time.perf_counter()
@@ -112,7 +107,7 @@ def crowd(_: argparse.Namespace, folder: Path) -> Rows:
                         link.request("GET", "/metrics")
                         link.getresponse().read()
                     scrapes.append(time.perf_counter() - start)
-                shares.append((cpu_seconds(daemon.pid) - used) / (time.monotonic() - began))
+                shares.append((usage_of(daemon.pid).cpu_seconds - used) / (time.monotonic() - began))
             rows.append(
                 (f"{name}: a scrape, median and worst", f"{median(scrapes) * 1e3:.1f} ms, {max(scrapes) * 1e3:.1f} ms")
             )

@@ -73,6 +73,14 @@ def test_many_processes_are_listed_whatever_the_size_of_the_drivers_records(host
     assert json_lines((host.dir / "samples").read_text())[1][0]["pids"] == pids
 
 
+def test_mps_clients_and_renderers_are_tenants_but_an_idle_display_server_is_not(host):
+    host.set("pids.0", 4_200_000)
+    host.set("mps.0", "4200001 1")
+    host.set("graphics.0", "4200000 500 4200002 500 4200003 4")
+    governed(host, "--for", "1s", "--record", host.dir / "samples")
+    assert json_lines((host.dir / "samples").read_text())[1][0]["pids"] == [4_200_000, 4_200_001, 4_200_002]
+
+
 def test_report_sends_the_governors_samples_to_replay(host):
     governed(host, "--for", "1s", "--record", host.dir / "samples")
     assert "flyball govern --replay" in host.run("report", host.dir / "samples", status=1).stderr

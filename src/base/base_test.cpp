@@ -4,6 +4,7 @@
 
 #include "base/csv.h"
 #include "base/parse.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace flyball {
@@ -22,6 +23,21 @@ TEST(Parse, Durations) {
     EXPECT_DOUBLE_EQ(parse_duration(text)->count(), 90) << text;
   }
   for (const char* text : {"", "s", "0", "-1s", "1w", "1e30d"}) EXPECT_FALSE(parse_duration(text)) << text;
+}
+
+TEST(Parse, Counts) {
+  for (const char* text : {"1000", " 1000 ", "+1000", "1e3", "1000.0"})
+    EXPECT_EQ(*parse_count(text), 1000) << text;
+  EXPECT_EQ(*parse_count("9223372036854775807"), kLargestCount);
+  for (const char* text : {"", "-1", "1.5", "1,000", "1e30", "9223372036854775808", "ten"})
+    EXPECT_FALSE(parse_count(text)) << text;
+  EXPECT_EQ(parse_count("9", 1, 8).error().message, "'9' is not a whole number from 1 to 8.");
+}
+
+TEST(Process, FirstLineOfACommand) {
+  EXPECT_EQ(first_line_of({"sh", "-c", "echo one; echo two; exec sleep 1000"}, Seconds{100}), "one");
+  EXPECT_EQ(first_line_of({"sleep", "1000"}, Seconds{0.01}), std::nullopt);
+  EXPECT_EQ(first_line_of({"/no/such/program"}, Seconds{100}), std::nullopt);
 }
 
 TEST(Text, PrintableKeepsTextAndDisarmsTheRest) {

@@ -77,11 +77,18 @@ Result<Seconds> parse_moment(std::string_view text, Seconds now) {
               printable(text));
 }
 
-Result<std::uint64_t> parse_count(std::string_view text) {
-  const auto number = to_number(text);
-  if (number && *number >= 0 && *number < 1e15 && std::floor(*number) == *number)
-    return static_cast<std::uint64_t>(*number);
-  return fail(Fault::kUsage, "'{}' is not a whole number. Write it like 20.", printable(text));
+Result<std::int64_t> parse_count(std::string_view text, std::int64_t least, std::int64_t most) {
+  text = trim(text);
+  std::int64_t count = 0;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), count);
+  bool whole = fault == std::errc{} && end == text.data() + text.size();
+  if (const auto number = to_number(text); !whole && number && std::abs(*number) <= 1e15) {
+    count = static_cast<std::int64_t>(*number);
+    whole = static_cast<double>(count) == *number;
+  }
+  if (whole && count >= least && count <= most) return count;
+  return fail(Fault::kUsage, "'{}' is not a whole number from {} {}.", printable(text), least,
+              most < kLargestCount ? fmt::format("to {}", most) : "up");
 }
 
 Result<double> parse_amount(std::string_view text, std::string_view unit) {

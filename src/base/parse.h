@@ -1,6 +1,8 @@
 // Quantities as people type them. Errors are usage errors that show a right form.
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <optional>
 #include <string_view>
 
@@ -21,8 +23,11 @@ Result<Seconds> parse_duration(std::string_view text);
 /// A date such as "2026-03-01" or "2026-03-01T14:05:09Z", in UTC, or a length of time before `now`.
 Result<Seconds> parse_moment(std::string_view text, Seconds now);
 
-/// A whole number from 0 to 10^15.
-Result<std::uint64_t> parse_count(std::string_view text);
+constexpr std::int64_t kLargestCount = std::numeric_limits<std::int64_t>::max();
+
+/// A whole number within bounds: "20" or "1e6".
+Result<std::int64_t> parse_count(std::string_view text, std::int64_t least = 0,
+                                 std::int64_t most = kLargestCount);
 
 /// A number above zero, with or without its `unit`: "1410" or "1410 MHz".
 Result<double> parse_amount(std::string_view text, std::string_view unit);

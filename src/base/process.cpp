@@ -1,13 +1,16 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -62,6 +65,34 @@ Result<pid_t> spawn(const Launch& launch) {
       fail("cannot start {}: {}. Check its name and permissions.", printable(words[0]), std::strerror(code));
   errno = code;
   return error;
+}
+
+std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience) {
+  constexpr std::size_t kLongestLine = 1 << 16;
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  const Fd from(ends[0]);
+  Fd to(ends[1]);
+  const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
+  const auto child =
+      spawn({.command = command, .descriptors = {{nowhere.get(), 0}, {to.get(), 1}, {nowhere.get(), 2}}});
+  if (!child) return std::nullopt;
+  to.reset();
+  std::string text;
+  std::array<char, 512> piece{};
+  const Seconds deadline = steady_now() + patience;
+  while (text.find('\n') == std::string::npos && text.size() < kLongestLine) {
+    pollfd event{from.get(), POLLIN, 0};
+    const timespec left = to_timespec(deadline - steady_now());
+    const ssize_t got =
+        ppoll(&event, 1, &left, nullptr) > 0 ? read(from.get(), piece.data(), piece.size()) : 0;
+    if (got <= 0) break;
+    text.append(piece.data(), got);
+  }
+  kill(*child, SIGKILL);
+  waitpid(*child, nullptr, 0);
+  const std::size_t end = text.find('\n');
+  return end == std::string::npos ? std::nullopt : std::optional(text.substr(0, end));
 }
 
 int shell_status(int wait_status) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/units.h"
 
 namespace flyball {
 
@@ -23,6 +24,9 @@ struct Launch {
 
 /// If the program cannot be started, errno says why.
 Result<pid_t> spawn(const Launch& launch);
+
+/// The first line that a command prints, if it does so in time. The command is then killed.
+std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience);
 
 /// The exit status as a shell gives it: 128 + N for signal N.
 int shell_status(int wait_status);

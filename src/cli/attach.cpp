@@ -30,9 +30,7 @@ struct Request {
 };
 
 Result<std::uint32_t> parse_pid(const std::string& text) {
-  const auto number = to_number(text);
-  if (number && *number >= 1 && *number < 1 << 30 && std::floor(*number) == *number)
-    return static_cast<std::uint32_t>(*number);
+  if (const auto pid = parse_count(text, 1, 1 << 30)) return static_cast<std::uint32_t>(*pid);
   return fail(Fault::kUsage, "'{}' is not a process id. flyball top lists those that use a GPU.",
               printable(text));
 }

@@ -16,6 +16,11 @@ inline Flag for_flag(std::optional<Seconds>* length) {
   return {"--for", "DURATION", "Stop after this long, such as 90s or 2h", parsed(length, parse_duration)};
 }
 
+template <class Target>
+Setter whole(Target* target, std::int64_t least = 0, std::int64_t most = kLargestCount) {
+  return parsed(target, [=](const std::string& text) { return parse_count(text, least, most); });
+}
+
 template <class Unit>
 Setter amount(std::optional<Unit>* target, const char* unit) {
   return parsed(target, [unit](const std::string& text) -> Result<Unit> {

@@ -80,7 +80,7 @@ Verb govern_verb() {
             parsed(&request->simulate, as_is)},
            {"--scene", "NAME", fmt::format("What to simulate: {}", fmt::join(scene_names(), ", ")),
             parsed(&request->scene, as_is)},
-           {"--seed", "N", "Of the simulation's noise", parsed(&request->seed, parse_count)}},
+           {"--seed", "N", "Of the simulation's noise", whole(&request->seed)}},
           [request] { return govern(*request); },
           "Examples:\n  flyball govern\n  sudo flyball govern --apply --budget 5% --protect throughput\n  "
           "flyball govern --simulate"};

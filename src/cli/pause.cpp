@@ -42,8 +42,9 @@ Status obeyed(const std::string& state_dir, bool paused) {
 Result<int> set_brake(const std::string& state_dir, bool paused) {
   FLY_TRY(tell(state_dir, paused));
   const Seconds deadline = steady_now() + kPatience;
-  while (!obeyed(state_dir, paused) && steady_now() < deadline) pause_for(Seconds{0.02});
-  FLY_TRY(obeyed(state_dir, paused));
+  Status done;
+  while (!(done = obeyed(state_dir, paused)) && steady_now() < deadline) pause_for(Seconds{0.02});
+  FLY_TRY(done);
   FLY_TRY(
       print(paused ? "Paused. No clock is locked, and none will be until flyball resume.\n" : "Resumed.\n"));
   return 0;

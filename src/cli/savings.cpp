@@ -74,7 +74,7 @@ Verb savings_verb() {
         &request->query.job},
        {"--price", "PRICE", "Of a kWh, to show costs", parsed(&request->price, parse_price)},
        {"--limit", "N", "Only the N rows with the most energy (default 50 in a table or page)",
-        parsed(&request->limit, parse_count)},
+        whole(&request->limit)},
        {"--format", "table|csv|json|html", "How to print (default table)",
         one_of(&request->format, {{"table", Format::kTable},
                                   {"csv", Format::kCsv},

@@ -1,11 +1,6 @@
 #include "cli/scan.h"
 
-#include <fcntl.h>
-#include <fmt/ranges.h>
-#include <sys/wait.h>
-
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <span>
 
@@ -18,11 +13,12 @@
 namespace flyball {
 namespace {
 
+constexpr int kLargestInt = std::numeric_limits<int>::max();
+constexpr Seconds kPatience{60};  // a driver that is not persistent can take many seconds to start
 constexpr const char* kNotInstalled = "flyball-scan is not installed";
 constexpr const char* kHowToInstall =
     "It needs Apache Arrow 25. Install the flyball-scan package, or build with micromamba or conda on PATH "
-    "and "
-    "FLYBALL_TOOLCHAIN unset, which fetches Arrow.";
+    "and FLYBALL_TOOLCHAIN unset, which fetches Arrow.";
 
 std::optional<std::string> scan_program() {
   for (const char* place : {"/flyball-scan", "/../libexec/flyball/flyball-scan"}) {
@@ -45,31 +41,12 @@ Result<int> hand_over(const ScanRequest& /*checked*/) {
   return fail("cannot run {}: {}. Install it again.", printable(*program), errno_text());
 }
 
-template <class T>
-Result<T> whole_number(std::string_view text, T least, T most) {
-  T value = 0;
-  text = trim(text);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most)
-    return value;
-  const bool bounded = most < std::numeric_limits<T>::max();
-  return fail(Fault::kUsage, "'{}' is not a whole number from {} {}.", printable(text), least,
-              bounded ? fmt::format("to {}", most) : "up");
-}
-
+/// A Setter for an enumeration whose values have these names, in order.
 template <class T, class Target>
-Setter whole(Target* target, T least, T most = std::numeric_limits<T>::max()) {
-  return parsed(target, [=](const std::string& text) { return whole_number(text, least, most); });
-}
-
-template <class T, class Target>
-Setter one_of(Target* target, std::span<const char* const> names) {
-  return parsed(target, [names](const std::string& text) -> Result<T> {
-    const auto found = std::ranges::find(names, lower_case(text));
-    if (found != names.end()) return static_cast<T>(found - names.begin());
-    return fail(Fault::kUsage, "'{}' is not a choice. Give one of {}.", printable(text),
-                fmt::join(names, ", "));
-  });
+Setter named(Target* target, std::span<const char* const> names) {
+  std::vector<std::pair<std::string, Target>> choices;
+  for (const char* name : names) choices.emplace_back(name, static_cast<T>(choices.size()));
+  return one_of(target, choices);
 }
 
 /// An empty value, as from an unset shell variable, must not pass for "everything".
@@ -85,22 +62,9 @@ Result<scan::Shard> parse_shard(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, '/');
   if (parts.size() != 2)
     return fail(Fault::kUsage, "'{}' is not a shard. Give RANK/WORLD, such as 0/8.", printable(text));
-  FLY_ASSIGN(const int world, whole_number(parts[1], 1, std::numeric_limits<int>::max()));
-  FLY_ASSIGN(const int rank, whole_number(parts[0], 0, world - 1));
-  return scan::Shard{rank, world};
-}
-
-Result<std::string> output_of(const std::vector<std::string>& command) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return fail("{}", errno_text());
-  const Fd reading(ends[0]);
-  Fd writing(ends[1]);
-  FLY_ASSIGN(const pid_t child, spawn({.command = command, .descriptors = {{writing.get(), STDOUT_FILENO}}}));
-  writing.reset();
-  std::string text(1 << 16, '\0');
-  const Result<std::size_t> size = read_up_to(reading, text.data(), text.size(), command[0]);
-  waitpid(child, nullptr, 0);
-  return text.substr(0, size ? *size : 0);
+  FLY_ASSIGN(const auto world, parse_count(parts[1], 1, kLargestInt));
+  FLY_ASSIGN(const auto rank, parse_count(parts[0], 0, world - 1));
+  return scan::Shard{static_cast<int>(rank), static_cast<int>(world)};
 }
 
 }  // namespace
@@ -118,18 +82,19 @@ Verb scan_verb_with(const std::function<Result<int>(ScanRequest)>& run) {
            {"--select", "COLUMNS", "Give only these columns, separated by commas", filled(&query.select)},
            {"--count", "", "Give the number of rows", &request->count},
            {"--agg", "LIST", "Give these aggregates: count, sum, avg, min and max", &request->aggregates},
-           {"--limit", "N", "Stop after this many rows of output", whole<std::int64_t>(&query.limit, 0)},
+           {"--limit", "N", "Stop after this many rows of output", whole(&query.limit)},
            {"-o,--output", "FILE", "Write to this file, whole or not at all", filled(&request->output)},
            {"--format", "table|csv|arrow|parquet|json",
             "The default follows the output's name, and is otherwise table",
-            one_of<scan::Format>(&request->format, scan::kFormatNames)},
+            named<scan::Format>(&request->format, scan::kFormatNames)},
            {"--engine", "auto|gpu|cpu",
             "By default the GPU is used when it saves more than it takes to start",
-            one_of<scan::Engine>(&query.engine, scan::kEngineNames)},
+            named<scan::Engine>(&query.engine, scan::kEngineNames)},
            {"--io", "auto|cache|direct|cufile",
             "How to read uncompressed Arrow; by default, cached data comes from the cache",
-            one_of<scan::Io>(&query.io, scan::kIoNames)},
-           {"--gpu", "N", "The GPU to use, in CUDA's numbering (default 0)", whole(&query.gpu, 0)},
+            named<scan::Io>(&query.io, scan::kIoNames)},
+           {"--gpu", "N", "The GPU to use, in CUDA's numbering (default 0)",
+            whole(&query.gpu, 0, kLargestInt)},
            {"--threads", "N", "By default one for each core, up to 32",
             whole(&query.threads, 1, scan::kMostThreads)},
            {"--shard", "RANK/WORLD", "Scan one worker's share of the rows, such as 0/8",
@@ -158,8 +123,8 @@ std::vector<Check> ask_scan_program(bool gpu_in_use) {
              "not tried, because a job is using a GPU",
              "flyball scan FILE --explain gives the path for a file."}};
   }
-  const Result<std::string> text = output_of({*program, kDoctorArgument});
-  const Json answer = Json::parse(text ? *text : "", nullptr, false);
+  const Json answer =
+      Json::parse(first_line_of({*program, kDoctorArgument}, kPatience).value_or(""), nullptr, false);
   if (!answer.contains("checks")) {
     return {{"scan",
              {},

@@ -35,15 +35,6 @@ struct Options {
   bool traces() const { return iteration || !range.empty(); }
 };
 
-auto count_from(int least) {
-  return [least](const std::string& text) -> Result<int> {
-    const std::optional<double> count = to_number(text);
-    if (count && *count >= least && *count <= 1000 && *count == std::floor(*count))
-      return static_cast<int>(*count);
-    return fail(Fault::kUsage, "'{}' is not a whole number from {} to 1000.", printable(text), least);
-  };
-}
-
 Command with_size(Command command, const std::string& slot, double size) {
   const std::string value = format_size(size);
   for (std::string& word : command) {
@@ -195,9 +186,8 @@ Verb sweep_verb() {
       .flags = {{"--param", "NAME=SIZES",
                  "A range, n=1e3..1e9, or a list, n=10,20,50. Each size replaces {n}", &options->parameter,
                  true},
-                {"--points", "COUNT", "How many sizes a range is cut into",
-                 parsed(&options->points, count_from(2))},
-                {"--repeats", "COUNT", "Runs at each size (3)", parsed(&options->repeats, count_from(1))},
+                {"--points", "COUNT", "How many sizes a range is cut into", whole(&options->points, 2, 1000)},
+                {"--repeats", "COUNT", "Runs at each size (3)", whole(&options->repeats, 1, 1000)},
                 {"--against", "COMMAND", "A shell command to race, to find where one overtakes the other",
                  &options->against},
                 {"--range", "NAME", "Time this NVTX range, not the whole process", &options->range},

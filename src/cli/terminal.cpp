@@ -22,9 +22,9 @@ void warn(std::string_view message) { print_aside(fmt::format("flyball: {}\n", m
 
 bool is_terminal(int fd) { return isatty(fd) == 1; }
 
-bool accepts_output(int fd) {
+bool would_wait(int fd) {
   pollfd wanted{fd, POLLOUT, 0};
-  return poll(&wanted, 1, 0) == 1 && (wanted.revents & POLLOUT) != 0;
+  return poll(&wanted, 1, 0) == 0;
 }
 
 std::size_t terminal_width(int fd, std::size_t otherwise) {

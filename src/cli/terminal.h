@@ -19,8 +19,8 @@ void warn(std::string_view message);
 
 bool is_terminal(int fd);
 
-/// Whether a short write would go through without waiting.
-bool accepts_output(int fd);
+/// Whether a short write would have to wait. One to a closed pipe does not wait: it fails.
+bool would_wait(int fd);
 
 /// The terminal's width, or `otherwise` if `fd` is not a terminal.
 std::size_t terminal_width(int fd, std::size_t otherwise = 160);

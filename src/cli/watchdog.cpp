@@ -35,7 +35,7 @@ Result<int> watch(const Request& request) {
     if (gpu == gpus.end() || !restore_clock(*gpu->second, request.max_clock)) return false;
     // A daemon that only hangs may wake and lock again, so its journal stays.
     if (daemon_gone) Journal(request.state_dir).forget(uuid);
-    if (accepts_output(STDERR_FILENO)) {
+    if (!would_wait(STDERR_FILENO)) {
       warn(fmt::format("watchdog: the daemon {}, so GPU {} is released.",
                        daemon_gone ? "has gone" : "does not answer", gpu->second->info().index));
     }

@@ -15,9 +15,8 @@ Result<ListenAddress> parse_listen_address(std::string_view text) {
   std::string_view host = colon == std::string_view::npos ? "" : trim(text.substr(0, colon));
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  const auto port = parse_count(text.substr(colon + 1));
-  if (!port || *port < 1 || *port > 65535 ||
-      host.find_first_of(bracketed ? "/" : ":/") != std::string_view::npos) {
+  const auto port = parse_count(text.substr(colon + 1), 1, 65535);
+  if (!port || host.find_first_of(bracketed ? "/" : ":/") != std::string_view::npos) {
     return fail(
         Fault::kUsage,
         "'{}' is not an address. Write 9835 for loopback, or 0.0.0.0:9835 or [::]:9835 for every network.",

@@ -46,6 +46,22 @@ std::vector<CopyReport> report_copies(const Timeline& timeline, const Links& lin
   return copies;
 }
 
+Overlap measure_overlap(const Timeline& timeline) {
+  std::map<std::uint16_t, std::pair<Spans, Spans>> devices;
+  for (const Op& op : timeline.ops) {
+    auto& [kernels, copies] = devices[op.device];
+    if (op.kind == OpKind::kKernel) extend(kernels, {op.start, op.end});
+    if (crosses_link(op)) extend(copies, {op.start, op.end});
+  }
+  Overlap overlap;
+  for (const auto& [id, sets] : devices) {
+    overlap.kernels += total_length(sets.first);
+    overlap.copies += total_length(sets.second);
+    overlap.both += total_length(intersection(sets.first, sets.second));
+  }
+  return overlap;
+}
+
 }  // namespace
 
 Report explain(const Timeline& timeline, std::optional<Loop> loop) {
@@ -67,6 +83,7 @@ Report explain(const Timeline& timeline, std::optional<Loop> loop) {
   report.devices = report_devices(timeline, splitter, layout, report.run);
   report.kernels = total_kernels(timeline, Spans{{splitter.wall().start, splitter.wall().end + 1}});
   report.copies = report_copies(timeline, links);
+  report.overlap = measure_overlap(timeline);
   if (loop) {
     std::vector<Nanos> lengths;
     for (const Span span : loop->spans) lengths.push_back(span.length());

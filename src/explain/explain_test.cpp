@@ -167,6 +167,23 @@ TEST(Findings, NoOverlap) {
   });
 }
 
+TEST(Overlap, CountsOnlyCopiesAndKernelsOfOneGpu) {
+  Timeline timeline;
+  timeline.wall = {0, 100};
+  const auto copy = [](Nanos start, Nanos end, std::uint16_t device, Direction direction) {
+    return Op{.start = start, .end = end, .device = device, .kind = OpKind::kCopy, .direction = direction};
+  };
+  timeline.ops = {{.start = 0, .end = 40},
+                  copy(0, 100, 1, Direction::kHostToDevice),
+                  {.start = 10, .end = 50, .stream = 1},
+                  copy(30, 60, 0, Direction::kHostToDevice),
+                  copy(45, 70, 0, Direction::kDeviceToHost)};
+  const Overlap overlap = explain(timeline, std::nullopt).overlap;
+  EXPECT_EQ(overlap.kernels, 50);
+  EXPECT_EQ(overlap.copies, 140);
+  EXPECT_EQ(overlap.both, 20);
+}
+
 Program staged_streams(std::uint32_t blocks) {
   return [=](Machine& m, bool fixed) {
     for (int stage = 0; stage < 20; ++stage) {

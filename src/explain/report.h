@@ -95,6 +95,13 @@ struct CopyReport {
   double link_bytes_per_second = 0;
 };
 
+/// How long each GPU ran kernels, copied to or from the host, and did both at once, summed over the GPUs.
+struct Overlap {
+  Nanos kernels = 0;
+  Nanos copies = 0;
+  Nanos both = 0;
+};
+
 struct Finding {
   std::string_view id;  ///< Stable.
   std::string evidence;
@@ -118,6 +125,7 @@ struct Report {
   std::optional<IterationReport> iteration;
   std::vector<KernelReport> kernels;  ///< By total time, most first.
   std::vector<CopyReport> copies;
+  Overlap overlap;
   std::vector<Finding> findings;  ///< By gain, most first.
   std::vector<Unchecked> unchecked;
   std::vector<std::string> notes;

@@ -7,6 +7,9 @@
 namespace flyball {
 namespace {
 
+// A display server keeps a few megabytes on every GPU, also on those that it never draws with.
+constexpr unsigned long long kLeastToDraw = 32 << 20;
+
 bool driver_is_gone(nvml::Code code) {
   return code == nvml::kUninitialized || code == nvml::kDriverNotLoaded || code == nvml::kVersionMismatch;
 }
@@ -48,6 +51,25 @@ bool has_wide_processes(const std::string& version) {
   return version.starts_with("535.") && std::strtol(version.c_str() + 4, nullptr, 10) < 98;
 }
 
+using Lister = decltype(nvml::Api::processes);
+
+std::optional<std::vector<nvml::Process>> list_processes(Lister list, nvml::Device device, bool wide) {
+  constexpr unsigned kSpare = 16;  // processes may start between two calls
+  std::vector<nvml::WideProcess> room;
+  unsigned count = 0;
+  nvml::Code code = nvml::kInsufficientSize;
+  for (int tries = 0; tries < 2 && code == nvml::kInsufficientSize; ++tries) {
+    room.resize(count += kSpare);
+    code = list(device, &count, reinterpret_cast<nvml::Process*>(room.data()));
+  }
+  if (code != nvml::kSuccess) return std::nullopt;
+  const std::size_t stride = wide ? sizeof(nvml::WideProcess) : sizeof(nvml::Process);
+  std::vector<nvml::Process> processes(std::min<std::size_t>(count, room.size()));
+  for (std::size_t i = 0; i < processes.size(); ++i)
+    std::memcpy(&processes[i], reinterpret_cast<const char*>(room.data()) + i * stride, sizeof processes[i]);
+  return processes;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<NvmlDriver>> NvmlDriver::open() {
@@ -64,19 +86,18 @@ std::string NvmlDriver::version() const {
 
 std::optional<std::vector<std::uint32_t>> NvmlDriver::pids_on(nvml::Device device) {
   if (!wide_processes_) wide_processes_ = has_wide_processes(version());
-  constexpr unsigned kSpare = 16;  // processes may start between two calls
-  std::vector<nvml::WideProcess> room;
-  unsigned count = 0;
-  nvml::Code code = nvml::kInsufficientSize;
-  for (int tries = 0; tries < 2 && code == nvml::kInsufficientSize; ++tries) {
-    room.resize(count += kSpare);
-    code = api.processes(device, &count, reinterpret_cast<nvml::Process*>(room.data()));
-  }
-  if (code != nvml::kSuccess) return std::nullopt;
-  const std::size_t stride = *wide_processes_ ? sizeof(nvml::WideProcess) : sizeof(nvml::Process);
-  std::vector<std::uint32_t> pids(std::min<std::size_t>(count, room.size()));
-  for (std::size_t i = 0; i < pids.size(); ++i)
-    std::memcpy(&pids[i], reinterpret_cast<const char*>(room.data()) + i * stride, sizeof pids[i]);
+  std::vector<std::uint32_t> pids;
+  const auto add = [&](Lister list, unsigned long long least_memory) {
+    const auto processes = list_processes(list, device, *wide_processes_);
+    for (std::size_t i = 0; processes && i < processes->size(); ++i) {
+      if ((*processes)[i].memory >= least_memory) pids.push_back((*processes)[i].pid);
+    }
+    return processes.has_value();
+  };
+  if (!add(api.processes, 0)) return std::nullopt;
+  // A GPU or driver that has no such processes may refuse these two.
+  add(api.mps_processes, 0);
+  add(api.graphics_processes, kLeastToDraw);
   std::ranges::sort(pids);
   pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
   return pids;

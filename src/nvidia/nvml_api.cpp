@@ -24,9 +24,12 @@ Result<Api> load() {
 #define FLYBALL_BIND(member, symbol, parameters) bind_or_refuse(library, #symbol, api.member);
   FLYBALL_NVML_FUNCTIONS(FLYBALL_BIND)
 #undef FLYBALL_BIND
-  // Drivers before 510 have the same call under its earlier name.
-  if (dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3") == nullptr)
+  // Drivers before 510 have the same calls under their earlier names.
+  if (dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3") == nullptr) {
     bind_or_refuse(library, "nvmlDeviceGetComputeRunningProcesses_v2", api.processes);
+    bind_or_refuse(library, "nvmlDeviceGetMPSComputeRunningProcesses_v2", api.mps_processes);
+    bind_or_refuse(library, "nvmlDeviceGetGraphicsRunningProcesses_v2", api.graphics_processes);
+  }
   return api;
 }
 

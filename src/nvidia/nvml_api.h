@@ -123,6 +123,8 @@ struct GpmQuery {
   X(fields, nvmlDeviceGetFieldValues, (Device, int, Field*))                                     \
   X(utilization, nvmlDeviceGetUtilizationRates, (Device, Utilization*))                          \
   X(processes, nvmlDeviceGetComputeRunningProcesses_v3, (Device, unsigned*, Process*))           \
+  X(mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v3, (Device, unsigned*, Process*))    \
+  X(graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v3, (Device, unsigned*, Process*)) \
   X(gpm_support, nvmlGpmQueryDeviceSupport, (Device, GpmSupport*))                               \
   X(gpm_allocate, nvmlGpmSampleAlloc, (GpmSample*))                                              \
   X(gpm_free, nvmlGpmSampleFree, (GpmSample))                                                    \

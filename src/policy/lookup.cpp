@@ -1,13 +1,7 @@
 #include "policy/lookup.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <pwd.h>
-#include <sys/wait.h>
 
-#include <array>
-
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -56,34 +50,6 @@ void name_pod(Identity& process, const std::string& pod_logs) {
     process.pod_namespace = parts[0];
     process.pod = parts[1];
   }
-}
-
-/// The first line that a command prints, if it does so in time.
-Fact first_line_of(const std::vector<std::string>& command, Seconds patience) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
-  const Fd from(ends[0]);
-  Fd to(ends[1]);
-  const Fd nowhere(open("/dev/null", O_RDWR | O_CLOEXEC));
-  const auto child =
-      spawn({.command = command, .descriptors = {{nowhere.get(), 0}, {to.get(), 1}, {nowhere.get(), 2}}});
-  if (!child) return std::nullopt;
-  to.reset();
-  std::string text;
-  std::array<char, 512> piece{};
-  const Seconds deadline = steady_now() + patience;
-  while (text.find('\n') == std::string::npos && text.size() < 4096) {
-    pollfd event{from.get(), POLLIN, 0};
-    const timespec left = to_timespec(deadline - steady_now());
-    const ssize_t got =
-        ppoll(&event, 1, &left, nullptr) > 0 ? read(from.get(), piece.data(), piece.size()) : 0;
-    if (got <= 0) break;
-    text.append(piece.data(), got);
-  }
-  kill(*child, SIGKILL);
-  waitpid(*child, nullptr, 0);
-  const std::size_t end = text.find('\n');
-  return end == std::string::npos ? std::nullopt : Fact(text.substr(0, end));
 }
 
 // The job's environment has these too, but there its owner could forge them.

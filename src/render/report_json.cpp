@@ -97,6 +97,10 @@ std::string report_as_json(const Report& report) {
        {"unchecked", list_of(report.unchecked,
                              [](const Unchecked& u) { return Json{{"ids", u.ids}, {"remedy", u.remedy}}; })},
        {"copies", list_of(report.copies, copy_json)},
+       {"overlap",
+        {{"kernels_ns", report.overlap.kernels},
+         {"copies_ns", report.overlap.copies},
+         {"both_ns", report.overlap.both}}},
        {"kernels", list_of(report.kernels, kernel_json)},
        {"notes", report.notes}});
 }

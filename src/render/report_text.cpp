@@ -62,6 +62,13 @@ std::string split_table(const Report& report, std::size_t width) {
                         : ""),
         width);
   }
+  if (const Overlap& overlap = report.overlap; overlap.both > 0) {
+    text += paragraph("",
+                      fmt::format("Copies overlap kernels for {}: {} of kernel time, {} of copy time.",
+                                  format_nanos(overlap.both), share_text(overlap.both, overlap.kernels),
+                                  share_text(overlap.both, overlap.copies)),
+                      width);
+  }
   return text;
 }
 

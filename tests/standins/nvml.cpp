@@ -3,6 +3,7 @@
 //   count     the number of GPUs (default 2)    writes    a line for every write
 //   lock.N    GPU N's ceiling, while it has one   pids.N    its processes; "none" makes it idle
 //   driver    its version (default "stand-in")     cap.N     the clock that its power limit allows
+//   mps.N, graphics.N    its other processes, each with its megabytes
 //   denied, unloaded, no-gpm, no-power, no-clock, lost.N, mig.N, vgpu.N    exist or do not
 // Each GPU's job loses a fifth of what its clock does.
 #include <unistd.h>
@@ -62,6 +63,24 @@ Code with(Device device, Work work) {
   if (exists(path("lost", device))) return kGpuIsLost;
   work();
   return kSuccess;
+}
+
+std::vector<WideProcess> with_megabytes(const std::string& kind, Device device) {
+  std::vector<WideProcess> all;
+  if (!exists(path(kind, device))) return all;
+  std::ifstream file(path(kind, device));
+  for (unsigned pid = 0, megabytes = 0; file >> pid >> megabytes;)
+    all.push_back({{pid, megabytes * 1'000'000ULL}});
+  return all;
+}
+
+Code hand_out(const std::vector<WideProcess>& all, Device device, unsigned* count, char* processes) {
+  if (std::exchange(*count, all.size()) < all.size()) return kInsufficientSize;
+  const bool wide = !all.empty() && driver_version() == "535.54.03";
+  const std::size_t size = wide ? sizeof(WideProcess) : sizeof(Process);
+  return with(device, [&] {
+    for (std::size_t i = 0; i < all.size(); ++i) std::memcpy(processes + i * size, &all[i], size);
+  });
 }
 
 Code write_lock(Device device, unsigned low, unsigned high) {
@@ -148,11 +167,13 @@ Code nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, cha
   std::vector<WideProcess> all;
   if (!file) all.push_back({{4100000 + index_of(device)}});
   for (unsigned pid = 0; file >> pid;) all.push_back({{pid}});
-  if (std::exchange(*count, all.size()) < all.size()) return kInsufficientSize;
-  const std::size_t size = driver_version() == "535.54.03" ? sizeof(WideProcess) : sizeof(Process);
-  return with(device, [&] {
-    for (std::size_t i = 0; i < all.size(); ++i) std::memcpy(processes + i * size, &all[i], size);
-  });
+  return hand_out(all, device, count, processes);
+}
+Code nvmlDeviceGetMPSComputeRunningProcesses_v3(Device device, unsigned* count, char* processes) {
+  return hand_out(with_megabytes("mps", device), device, count, processes);
+}
+Code nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned* count, char* processes) {
+  return hand_out(with_megabytes("graphics", device), device, count, processes);
 }
 Code nvmlGpmQueryDeviceSupport(Device device, GpmSupport* support) {
   return with(device, [&] { support->supported = exists(path("no-gpm")) ? 0 : 1; });

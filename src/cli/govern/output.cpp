@@ -1,21 +1,12 @@
 #include "cli/govern/output.h"
 
-#include <poll.h>
+#include <unistd.h>
 
 #include <cmath>
 
 #include "cli/terminal.h"
 
 namespace flyball {
-namespace {
-
-/// A closed pipe does not wait: it fails.
-bool would_wait(int fd) {
-  pollfd event{fd, POLLOUT, 0};
-  return poll(&event, 1, 0) == 0;
-}
-
-}  // namespace
 
 Result<GovernOutput> GovernOutput::open(const GovernRequest& request, GovernMode mode,
                                         const std::vector<GpuInfo>& gpus, Describe describe) {

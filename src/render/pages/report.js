@@ -39,7 +39,12 @@ function showSplit() {
     byId("parts").append(row("td", [[swatch, extras.labels[i]], ...cells]));
   });
   const hidden = report.split.hidden_host_ns;
-  if (hidden) byId("hidden").textContent = `Another ${duration(hidden)} of host time was hidden behind GPU work.`;
+  const { kernels_ns, copies_ns, both_ns } = report.overlap;
+  if (hidden) byId("hidden").append(`Another ${duration(hidden)} of host time was hidden behind GPU work. `);
+  if (both_ns) {
+    byId("hidden").append(`Copies overlap kernels for ${duration(both_ns)}: ` +
+      `${share(both_ns, kernels_ns)} of kernel time, ${share(both_ns, copies_ns)} of copy time.`);
+  }
 }
 
 function showFindings() {
