@@ -215,6 +215,33 @@ def test_the_watchdog_needs_no_journal_and_tries_again(live):
     wait_until(lambda: live.lock() is None, "a later try")
 
 
+def test_a_release_that_failed_while_the_daemon_hung_is_made_later(live):
+    daemon = live.daemon("--apply")
+    live.stop_while_locked(daemon)
+    live.set("lost.0")
+    seen = len(live.writes())
+    (watchdog,) = children_of(daemon.pid)
+    threads = len(os.listdir(f"/proc/{watchdog}/task"))
+    wait_until(lambda: (0, 0, 0) in live.writes()[seen:], "a first try")
+    wait_until(lambda: len(os.listdir(f"/proc/{watchdog}/task")) <= threads, "the tries end")
+    live.unset("lost.0")
+    wait_until(lambda: live.lock() is None, "a later try")
+
+
+def test_a_watchdog_that_started_while_a_gpu_was_lost_still_releases_it(live):
+    daemon = live.daemon("--apply")
+    wait_until(live.lock, "a lock")
+    live.set("lost.0")
+    (first,) = children_of(daemon.pid)
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: set(children_of(daemon.pid)) - {first}, "a new watchdog")
+    wait_until(lambda: live.lock(1), "the new watchdog stand by")
+    live.unset("lost.0")
+    live.stop_while_locked(daemon)
+    daemon.kill()
+    wait_until(lambda: live.lock() is None, "the release")
+
+
 def test_the_watchdog_releases_only_once_in_a_silence(live):
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)

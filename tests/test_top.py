@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 from conftest import FLYBALL, require, wait_until
+from debian_machine import own_cgroup
 
 
 def two_jobs(host):
@@ -24,6 +25,32 @@ def test_piped_it_prints_plain_text(host):
     assert [int(row[0]) for row in rows] == [fast.pid, slow.pid, blind.pid]
     assert [row[7:] for row in rows[:2]] == [["200", "matmul<float>"], ["50", "matmul<float>"]]
     assert "no probe" in text and "watching: " in text and "\x1b" not in text
+
+
+def test_root_does_not_take_every_root_job_for_its_own(host):
+    """One in another cgroup, as in a container, is traced only if it fills its GPU and is not exempt."""
+    require(own_cgroup() and os.access(own_cgroup(), os.W_OK), "a writable cgroup tree")
+    group = own_cgroup() / f"flyball-test-{host.id}"
+    group.mkdir()
+    try:
+        job = host.job("forever 5")
+        (group / "cgroup.procs").write_text(str(job.pid))
+        host.set("pids.0", "none")
+
+        def traced():
+            return "matmul" in host.run("top", "--state-dir", host.state).stdout
+
+        host.set("pids.1", f"{job.pid} {os.getpid()}")
+        assert not traced()
+        host.set("pids.1", job.pid)
+        wait_until(traced, "a busy job traced")
+        host.set("policy.toml", "govern = false")
+        host.daemon("--config", host.dir / "policy.toml")
+        wait_until(lambda: "exempt" in str(host.status()), "the daemon")
+        assert not traced()
+    finally:
+        host.close()
+        group.rmdir()
 
 
 def test_it_sorts_drills_down_and_resizes(host):

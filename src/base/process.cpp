@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pwd.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -106,9 +107,20 @@ std::optional<ProcessFacts> process_facts(std::uint32_t pid, const std::string& 
   ProcessFacts facts{static_cast<uid_t>(*owner)};
   // Reading the command line waits for the process's memory lock, so the name is all that is read here.
   if (const auto name = read_file(folder + "/comm", 4096)) facts.command = trim(*name);
-  if (const auto cgroup = read_file(folder + "/cgroup", 1 << 16)) facts.cgroup = *cgroup;
+  const auto cgroup = read_file(folder + "/cgroup", 1 << 16);
+  if (!cgroup && file_exists(folder + "/cgroup")) return std::nullopt;  // unknown is not the same as none
+  if (cgroup) facts.cgroup = *cgroup;
   facts.parent = status_number(folder, "PPid", 10).value_or(0);
   return facts;
+}
+
+std::optional<std::string> user_name(uid_t uid) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::string buffer(1 << 16, '\0');
+  const int code = getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  if (found != nullptr) return found->pw_name;
+  return code == 0 || code == ENOENT || code == ESRCH ? std::optional<std::string>("") : std::nullopt;
 }
 
 std::vector<std::uint32_t> all_processes(const std::string& proc) {

@@ -41,6 +41,9 @@ struct ProcessFacts {
 /// Empty if there is no such process here, as when it is in another PID namespace.
 std::optional<ProcessFacts> process_facts(std::uint32_t pid, const std::string& proc = "/proc");
 
+/// Empty if the user has no name, and nothing if the look-up failed. It may wait on a directory server.
+std::optional<std::string> user_name(uid_t uid);
+
 /// A user sees only their own jobs; root sees all.
 inline bool may_see(uid_t user, const ProcessFacts& process) { return user == 0 || user == process.owner; }
 

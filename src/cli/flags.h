@@ -42,4 +42,12 @@ Setter one_of(T* target, const std::vector<std::pair<std::string, std::type_iden
   });
 }
 
+/// A Setter for values 0, 1, 2 and so on, which have these names.
+template <class T, class Target, class Names>
+Setter named(Target* target, const Names& names) {
+  std::vector<std::pair<std::string, Target>> choices;
+  for (const auto& name : names) choices.emplace_back(name, static_cast<T>(choices.size()));
+  return one_of(target, choices);
+}
+
 }  // namespace flyball

@@ -1,4 +1,6 @@
 // The two ends of the emergency brake.
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "cli/flags.h"
@@ -27,13 +29,14 @@ Status tell(const std::string& state_dir, bool paused) {
 
 /// The journal also names the locks of other daemons, and of dead ones.
 Status obeyed(const std::string& state_dir, bool paused) {
-  const auto state = ask_brake_state(state_dir);
+  const auto state = ask_daemon_state(state_dir);
   if (state && state->paused != paused)
     return fail(
         "the daemon's control loop has not obeyed yet. If it hangs, its watchdog releases the clocks.");
   if (!paused) return {};
   FLY_ASSIGN(const auto journalled, Journal(state_dir).entries());
-  const std::size_t locked = std::max(journalled.size(), state ? state->locked_gpus : 0);
+  const auto locked = std::max<std::size_t>(
+      journalled.size(), state ? std::ranges::count_if(state->gpus, &DaemonState::Gpu::locked) : 0);
   if (locked == 0) return {};
   return fail("paused, but {} of the GPUs could not be released. See flyball status, and try flyball reset.",
               locked);

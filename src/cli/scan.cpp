@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <span>
 
 #include "base/files.h"
 #include "base/process.h"
@@ -39,14 +38,6 @@ Result<int> hand_over(const ScanRequest& /*checked*/) {
   arguments.push_back(nullptr);
   execv(program->c_str(), arguments.data());
   return fail("cannot run {}: {}. Install it again.", printable(*program), errno_text());
-}
-
-/// A Setter for an enumeration whose values have these names, in order.
-template <class T, class Target>
-Setter named(Target* target, std::span<const char* const> names) {
-  std::vector<std::pair<std::string, Target>> choices;
-  for (const char* name : names) choices.emplace_back(name, static_cast<T>(choices.size()));
-  return one_of(target, choices);
 }
 
 /// An empty value, as from an unset shell variable, must not pass for "everything".

@@ -25,11 +25,23 @@ struct Request {
   bool continuous = false;
 };
 
-Result<std::size_t> parse_order(const std::string& text) {
-  const auto* found = std::ranges::find(kTopOrders, lower_case(text));
-  if (found != kTopOrders.end()) return found - kTopOrders.begin();
-  return fail(Fault::kUsage, "'{}' is not a choice. Give one of {}.", printable(text),
-              fmt::join(kTopOrders, ", "));
+/// What a running daemon says of each GPU, by UUID.
+struct Governed {
+  std::map<std::string, std::string> words;
+  std::set<std::string> exempt;
+};
+
+Governed ask_governor(const std::string& state_dir) {
+  const auto state = ask_daemon_state(state_dir, Seconds{0.1});
+  if (!state) return {};
+  Governed governed;
+  for (const DaemonState::Gpu& gpu : state->gpus) {
+    if (gpu.reason == "exempt") governed.exempt.insert(gpu.uuid);
+    governed.words[gpu.uuid] = state->watching ? "watching: " + gpu.reason
+                                               : fmt::format("{}, {:.1f}% slower, {:.1f}% saved", gpu.reason,
+                                                             100 * gpu.slowdown, 100 * gpu.saved);
+  }
+  return governed;
 }
 
 std::string plain_text(TopView view, std::size_t order) {
@@ -42,7 +54,7 @@ Result<int> top(const Request& request) {
   Signals signals({SIGINT, SIGTERM, SIGHUP});
   auto host = host_if_any();
   Survey survey(host ? &*host : nullptr, request.continuous);
-  std::map<std::string, std::string> states;
+  Governed governed;
   Seconds ask_due{};
   std::optional<TopScreen> screen;
   if (is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) && !screen.emplace(request.order).usable()) {
@@ -57,13 +69,14 @@ Result<int> top(const Request& request) {
   Seconds print_due = start + Seconds{1.2};
   bool printed = false;
   while (!signals.wait(Seconds{screen ? 0.005 : 0.1})) {
-    survey.update();
     if (steady_now() >= ask_due) {
-      states = governor_states(request.state_dir);
+      governed = ask_governor(request.state_dir);
+      survey.spare(governed.exempt);
       ask_due = steady_now() + Seconds{1};
     }
+    survey.update();
     TopView view = survey.view();
-    for (TopGpu& gpu : view.gpus) gpu.governor = states[gpu.info.uuid];
+    for (TopGpu& gpu : view.gpus) gpu.governor = governed.words[gpu.info.uuid];
     const Seconds now = steady_now();
     const bool over = request.length && now - start >= *request.length;
     if (screen) {
@@ -85,7 +98,7 @@ Verb top_verb() {
   return {"top",
           "A live view of GPUs, jobs and their hottest kernels",
           {{"--sort", "COLUMN", fmt::format("One of {}", fmt::join(kTopOrders, ", ")),
-            parsed(&request->order, parse_order)},
+            named<std::size_t>(&request->order, kTopOrders)},
            {"--continuous", "",
             "Trace every job all the time. That slows launch-heavy ones, by up to 7% for good",
             &request->continuous},

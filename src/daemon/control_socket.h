@@ -2,12 +2,13 @@
 // The answer is the line "ok" and then the result, or the line "error" and then why.
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/units.h"
 
 namespace flyball {
 
@@ -20,16 +21,24 @@ void remove_socket(const std::string& state_dir);
 
 std::string encode_answer(const Result<std::string>& answer);
 
-/// Waits up to a few seconds for the answer.
-Result<std::string> ask_daemon(const std::string& state_dir, std::string_view request);
+constexpr Seconds kSocketPatience{5};
 
-struct BrakeState {
+Result<std::string> ask_daemon(const std::string& state_dir, std::string_view request,
+                               Seconds patience = kSocketPatience);
+
+/// What other commands need of the daemon's status.
+struct DaemonState {
+  struct Gpu {
+    std::string uuid;
+    std::string reason;
+    bool locked = false;
+    double slowdown = 0;
+    double saved = 0;
+  };
+  bool watching = false;
   bool paused = false;
-  std::size_t locked_gpus = 0;
+  std::vector<Gpu> gpus;
 };
-Result<BrakeState> ask_brake_state(const std::string& state_dir);
-
-/// The governor's state of each GPU in a few words, by UUID. Empty if no daemon answers at once.
-std::map<std::string, std::string> governor_states(const std::string& state_dir);
+Result<DaemonState> ask_daemon_state(const std::string& state_dir, Seconds patience = kSocketPatience);
 
 }  // namespace flyball

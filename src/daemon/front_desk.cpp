@@ -9,13 +9,15 @@
 namespace flyball {
 namespace {
 
-/// A user sees only their own jobs, and the GPUs that those are on.
+/// A user sees only their own jobs, and the GPUs that those are on. A pod's user is not the host's.
 HostStatus seen_by(uid_t user, HostStatus status) {
   if (user == 0 || user == geteuid()) return status;
   status.whole = false;
   status.policy_fault = status.ledger_fault = "";
   for (HostGpu& gpu : status.gpus)
-    std::erase_if(gpu.jobs, [&](const JobView& view) { return view.job.uid != user; });
+    std::erase_if(gpu.jobs, [&](const JobView& view) {
+      return view.job.uid != user || view.job.name.starts_with("pod/");
+    });
   std::erase_if(status.gpus, [](const HostGpu& gpu) { return gpu.jobs.empty(); });
   return status;
 }

@@ -1,6 +1,7 @@
 #include "daemon/probe_sampler.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "trace/iterations.h"
@@ -71,15 +72,16 @@ void ProbeSampler::collect() {
 }
 
 bool ProbeSampler::briefly_traced(const Sample& sample) {
-  if (sample.pids != pids_) {
-    pids_ = sample.pids;
-    taps_.clear();
-    for (std::size_t i = 0; i < std::min(pids_.size(), kMostProcesses); ++i) {
-      if (auto tap = Tap::find(pids_[i], proc_); tap && *tap) taps_.push_back(**std::move(tap));
-    }
+  const auto pids = std::span(sample.pids).first(std::min(sample.pids.size(), kMostProcesses));
+  std::erase_if(taps_, [&](const auto& entry) { return std::ranges::count(pids, entry.first) == 0; });
+  for (const std::uint32_t pid : pids) {
+    if (taps_.contains(pid)) continue;
+    auto tap = Tap::find(pid, proc_);
+    taps_.emplace(pid, tap ? *std::move(tap) : std::nullopt);
   }
-  return std::ranges::any_of(taps_, [&](const Tap& tap) {
-    const wire::Header& header = tap.shared().header;
+  return std::ranges::any_of(taps_, [&](const auto& entry) {
+    if (!entry.second) return false;
+    const wire::Header& header = entry.second->shared().header;
     if (header.state == wire::State::kTracing)
       return sample.time - to_seconds(header.tracing_since) < kUsualAfter;
     return to_seconds(header.tracing_until) > sample.time - sample.length;

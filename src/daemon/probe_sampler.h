@@ -1,6 +1,7 @@
 // Gives the governor a job's exact progress, in the short windows that it asks for.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,8 +33,7 @@ class ProbeSampler {
   std::string uuid_;
   std::string proc_;
   std::optional<Session> session_;
-  std::vector<std::uint32_t> pids_;
-  std::vector<Tap> taps_;
+  std::map<std::uint32_t, std::optional<Tap>> taps_;  // each process is searched once
   std::vector<Op> ops_;
   bool wanted_ = false;
   bool costs_ = false;  // false if someone else was already tracing

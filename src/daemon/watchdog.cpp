@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <map>
+#include <memory>
 #include <thread>
-#include <utility>
 
 #include "base/clock.h"
 #include "base/process.h"
@@ -79,14 +80,19 @@ Watchdog::~Watchdog() {
 void keep_watch(const std::function<bool(const std::string&, bool)>& release) {
   // Never freed, since a thread that is stuck in the driver outlives this function.
   static auto& releasing = *new std::atomic<int>;
-  std::vector<std::string> locked;
-  // Each GPU is released once for each silence: a lock found there later is the administrator's.
+  // Whether each GPU is yet to be released. That is done once for each silence: a lock found there later is
+  // the administrator's.
+  std::map<std::string, std::shared_ptr<std::atomic<bool>>> locked;
   const auto release_all = [&](bool daemon_gone) {
-    for (const std::string& uuid : std::exchange(locked, {})) {
+    for (const auto& entry : locked) {
+      if (!entry.second->exchange(false)) continue;
       ++releasing;
-      std::thread([=] {
+      std::thread([release, entry, daemon_gone] {
         const Seconds deadline = steady_now() + kWatchdogPersistence;
-        while (!release(uuid, daemon_gone) && steady_now() < deadline) pause_for(Seconds{0.25});
+        bool released = false;
+        while (!(released = release(entry.first, daemon_gone)) && steady_now() < deadline)
+          pause_for(Seconds{0.25});
+        *entry.second = !released;
         --releasing;
       }).detach();
     }
@@ -103,7 +109,7 @@ void keep_watch(const std::function<bool(const std::string&, bool)>& release) {
     if (got < 0) continue;
     locked.clear();
     for (const std::string_view uuid : split({message.data(), static_cast<std::size_t>(got)}, ' ')) {
-      if (!uuid.empty()) locked.emplace_back(uuid);
+      if (!uuid.empty()) locked.emplace(uuid, std::make_shared<std::atomic<bool>>(true));
     }
   }
   release_all(true);

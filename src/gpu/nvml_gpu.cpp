@@ -15,6 +15,7 @@ using nvml::kSuccess;
 // sample take about 0.5 ms each, and twice that while memory is saturated. The rest is cached and cheap.
 constexpr Seconds kEnergyEvery{30};
 constexpr Seconds kPidsEvery{1.9};
+constexpr Seconds kPidsEveryWhileLocked{0.9};  // a newcomer runs at the old tenant's clock until it is seen
 
 struct GpmSource {
   unsigned id;
@@ -174,18 +175,21 @@ Result<Sample> NvmlGpu::sample() {
     sample.throttled = (reasons & nvml::kThrottled) != 0;
   }
   if (abilities_.power) sample.power = read_power(sample.length < 3 * kTick);
+  // Work on a GPU with no known process means that one has just started.
+  const bool working = sample.busy.value_or(0) > 0.01;
+  if (sample.time >= pids_due_ || (pids_.empty() && working && !was_working_)) {
+    const std::vector<std::uint32_t> before = pids_;
+    read_pids();
+    pids_due_ = sample.time + (ceiling_ ? kPidsEveryWhileLocked : kPidsEvery);
+    // The counter corrects the power readings, and a correction belongs to the job that it is about.
+    if (pids_ != before) energy_due_ = sample.time;
+  }
+  was_working_ = working;
+  sample.pids = pids_;
   if (abilities_.energy && (sample.time >= energy_due_ || !abilities_.power)) {
     sample.energy = read_energy();
     energy_due_ = sample.time + kEnergyEvery;
   }
-  // Work on a GPU with no known process means that one has just started.
-  const bool working = sample.busy.value_or(0) > 0.01;
-  if (sample.time >= pids_due_ || (pids_.empty() && working && !was_working_)) {
-    read_pids();
-    pids_due_ = sample.time + kPidsEvery;
-  }
-  was_working_ = working;
-  sample.pids = pids_;
   return sample;
 }
 

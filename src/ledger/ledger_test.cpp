@@ -26,7 +26,7 @@ class Ledger : public testing::Test {
       const Identity process{
           pid, pid, "job", {.slurm_job = std::to_string(pid)}, fmt::format("user{}", pid % 3)};
       auto& known = processes.try_emplace(pid, std::make_shared<Identity>(process)).first->second;
-      tenants.push_back({known->job(), {known}});
+      tenants.push_back({pid, {known}});
     }
     for (int i = 0; i < seconds; ++i) {
       now += Seconds{1};
@@ -106,6 +106,17 @@ TEST_F(Ledger, RetentionDropsOldRecordsButNotARunningJob) {
                    "id FROM usage)",
                    {}, [&](sqlite3_stmt* row) { names.emplace_back(text_of(row, 0)); }));
   EXPECT_EQ(names, std::vector<std::string>{"slurm/2"});
+}
+
+TEST_F(Ledger, AClockThatJumpsPastTheRetentionDropsNothing) {
+  run({1}, 100);
+  write();
+  now += 10 * kYear;
+  for (int round = 0; round < 2; ++round) {
+    run({2}, 3600);
+    write();
+  }
+  EXPECT_EQ(read({.by = Grouping::kJob, .job = "slurm/1"}).rows.size(), 1);
 }
 
 TEST_F(Ledger, ADamagedFileIsKeptAndANewOneBegun) {

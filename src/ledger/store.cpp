@@ -66,8 +66,16 @@ Status store(Database& database, const Entries& entries) {
   });
 }
 
-Result<bool> prune(Database& database, Seconds cutoff) {
-  const RecordId old = record_id(cutoff - kUsageSlice);
+Result<bool> prune(Database& database, Seconds now, Seconds retention) {
+  // A wall clock that has jumped far ahead would make everything look old. It is believed only once records
+  // lead up to it, which leaves a day to put it right.
+  const Seconds day = std::min(Seconds{86400}, retention / 2);
+  bool believable = false;
+  FLY_TRY(database.run("SELECT 1 FROM usage WHERE id BETWEEN ? AND ? LIMIT 1",
+                       {record_id(now - 8 * day), record_id(now - day)},
+                       [&](sqlite3_stmt*) { believable = true; }));
+  if (!believable) return false;
+  const RecordId old = record_id(now - retention - kUsageSlice);
   RecordId until = old;
   FLY_TRY(database.run("SELECT id FROM usage WHERE id < ? ORDER BY id LIMIT 1 OFFSET ?", {old, kPrunedAtOnce},
                        [&](sqlite3_stmt* row) { until = sqlite3_column_int64(row, 0); }));

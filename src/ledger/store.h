@@ -9,8 +9,8 @@ namespace flyball {
 /// Stores all of the entries or none.
 Status store(Database& database, const Entries& entries);
 
-/// Drops some of what ended before `cutoff`: little enough to be quick, and to need little space.
+/// Drops some of what is older than `retention`: little enough to be quick, and to need little space.
 /// Returns whether there may be more.
-Result<bool> prune(Database& database, Seconds cutoff);
+Result<bool> prune(Database& database, Seconds now, Seconds retention);
 
 }  // namespace flyball

@@ -89,9 +89,10 @@ Status LedgerWriter::write(const Entries& entries, Seconds retention) {
   }
   if (entries.empty()) return {};
   // Pruning comes first, since on a full disk it makes the room.
-  const Seconds cutoff = entries.usage.empty() ? Seconds{} : entries.usage.rbegin()->second.end - retention;
-  if (cutoff > pruned_to_.value_or(Seconds{}) + kPruneEvery) {
-    if (const auto more = prune(*database_, cutoff); more && !*more) pruned_to_ = cutoff;
+  const Seconds now = entries.usage.empty() ? Seconds{} : entries.usage.rbegin()->second.end;
+  if (const Seconds cutoff = now - retention;
+      cutoff > Seconds{} && std::chrono::abs(cutoff - pruned_to_) > kPruneEvery) {
+    if (const auto more = prune(*database_, now, retention); more && !*more) pruned_to_ = cutoff;
   }
   return store(*database_, entries);
 }

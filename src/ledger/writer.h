@@ -40,7 +40,7 @@ class LedgerWriter {
   const std::string path_;
   const bool simulated_;
   std::optional<Database> database_;  // this and the next belong to the thread
-  std::optional<Seconds> pruned_to_;
+  Seconds pruned_to_{};
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,7 +1,5 @@
 #include "live/survey.h"
 
-#include <pwd.h>
-
 #include <algorithm>
 
 #include "base/clock.h"
@@ -14,9 +12,10 @@ constexpr Nanos kSecond = 1'000'000'000;
 constexpr Nanos kWindow = 3 * kSecond / 2;
 constexpr Nanos kRest = 13 * kSecond / 2;  // the probe runs on for half a second of this
 
-std::string user_name(uid_t uid) {
-  const passwd* entry = getpwuid(uid);
-  return entry != nullptr ? entry->pw_name : std::to_string(uid);
+/// Most containers run as root, so root's own jobs are only those of its own login or container.
+bool is_own(const ProcessFacts& job) {
+  const auto self = process_facts(getpid());
+  return self && job.owner == self->owner && (job.owner != 0 || job.cgroup == self->cgroup);
 }
 
 }  // namespace
@@ -41,18 +40,22 @@ void Survey::find_jobs() {
   }
   for (const std::uint32_t pid : pids) {
     const auto facts = jobs_.contains(pid) ? std::nullopt : process_facts(pid);
-    if (facts && may_see(geteuid(), *facts))
-      jobs_[pid].shown = {pid, user_name(facts->owner), facts->command};
+    if (!facts || !may_see(geteuid(), *facts)) continue;
+    const std::string name = user_name(facts->owner).value_or("");
+    jobs_[pid] = {.shown = {pid, name.empty() ? std::to_string(facts->owner) : name, facts->command},
+                  .own = is_own(*facts)};
   }
 }
 
 bool Survey::may_trace(const Job& job) const {
-  const auto facts = process_facts(job.shown.pid);
-  return continuous_ || (facts && facts->owner == getuid()) ||
-         std::ranges::any_of(gpus_, [&](const TopGpu& gpu) {
-           return gpu.sample && gpu.sample->busy >= kLeastBusyToTrace &&
-                  gpu.sample->pids == std::vector{job.shown.pid};
-         });
+  if (continuous_ || job.own) return true;
+  bool busy = false;
+  for (const TopGpu& gpu : gpus_) {
+    if (!gpu.sample || std::ranges::count(gpu.sample->pids, job.shown.pid) == 0) continue;
+    if (exempt_.contains(gpu.info.uuid)) return false;
+    busy = busy || (gpu.sample->busy >= kLeastBusyToTrace && gpu.sample->pids.size() == 1);
+  }
+  return busy;
 }
 
 void Survey::follow(Job& job, Nanos now) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "live/session.h"
@@ -14,6 +15,9 @@ class Survey {
   /// Tracing slows a job, so unless `continuous` each is traced for one part of the time in four, and
   /// another user's only if it keeps its GPU busy.
   Survey(NvmlHost* host, bool continuous) : host_(host), continuous_(continuous) {}
+
+  /// The GPUs, by UUID, that the governor's policy leaves alone. Others' jobs there are not traced.
+  void spare(std::set<std::string> exempt) { exempt_ = std::move(exempt); }
 
   /// Call about ten times a second.
   void update();
@@ -30,6 +34,7 @@ class Survey {
     std::optional<Tally> tally;
     std::optional<Activity> activity;
     Nanos due = 0;  // to end the window, or to open the next
+    bool own = false;
     bool looked_at = false;
   };
 
@@ -39,6 +44,7 @@ class Survey {
 
   NvmlHost* host_;
   bool continuous_;
+  std::set<std::string> exempt_;
   std::vector<TopGpu> gpus_;
   std::map<std::uint32_t, Job> jobs_;
   Nanos look_due_ = 0;

@@ -12,7 +12,9 @@
 namespace flyball {
 namespace {
 
-constexpr int kMostDescriptors = 1 << 16;
+// The daemon searches in its control loop, and a tenant decides what there is to search.
+constexpr int kMostDescriptors = 4096;
+constexpr int kMostRings = 16;
 
 bool names_a_ring(int folder, const char* link) {
   static const std::string wanted = fmt::format("/memfd:{} (deleted)", wire::kMemfdName);
@@ -48,8 +50,10 @@ Result<std::optional<Tap>> Tap::find(std::uint32_t pid, const std::string& proc)
   if (!folder)
     return fail(Fault::kDenied, "process {} is not yours to watch. Run as its owner, or as root.", pid);
   const dirent* entry = nullptr;
+  int rings = 0;
   for (int seen = 0; seen < kMostDescriptors && (entry = readdir(folder.get())) != nullptr; ++seen) {
     if (!names_a_ring(dirfd(folder.get()), entry->d_name)) continue;
+    if (++rings > kMostRings) break;
     // The job can swap the descriptor for a device or a pipe, so it is pinned and checked before it is really
     // opened.
     const Fd pinned(openat(dirfd(folder.get()), entry->d_name, O_PATH | O_CLOEXEC));

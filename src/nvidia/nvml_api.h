@@ -11,7 +11,6 @@ namespace flyball::nvml {
 using Code = int;
 constexpr Code kSuccess = 0;
 constexpr Code kUninitialized = 1;
-constexpr Code kInvalidArgument = 2;
 constexpr Code kNotSupported = 3;
 constexpr Code kNoPermission = 4;
 constexpr Code kNotFound = 6;

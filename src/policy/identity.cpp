@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/hash.h"
 #include "base/text.h"
 
 namespace flyball {
@@ -87,14 +86,12 @@ Placement parse_placement(std::string_view text) {
   return best;
 }
 
-std::uint64_t Identity::job() const {
-  const std::string key = !uid                       ? fmt::format("process {}", pid)
-                          : !place.slurm_job.empty() ? "slurm " + place.slurm_job
-                          : !place.pod_uid.empty()   ? "pod " + place.pod_uid
-                          : !place.container.empty() ? fmt::format("{} container {}", *uid, place.container)
-                                                     : fmt::format("{} {}", *uid, place.cgroup);
-  // The hash's last letters barely reach its top bits, so the low ones are kept.
-  return (stable_hash(key) << 1 | 1) & ((std::uint64_t{1} << 40) - 1);
+std::string Identity::job() const {
+  return !uid                       ? fmt::format("process {}", pid)
+         : !place.slurm_job.empty() ? "slurm " + place.slurm_job
+         : !place.pod_uid.empty()   ? "pod " + place.pod_uid
+         : !place.container.empty() ? fmt::format("{} container {}", *uid, place.container)
+                                    : fmt::format("{} {}", *uid, place.cgroup);
 }
 
 }  // namespace flyball

@@ -40,10 +40,11 @@ struct Identity {
   Fact account;
   Fact wish;             ///< FLYBALL_BUDGET in its environment. Raw tenant text.
   bool pending = false;  ///< The first look-up has not finished.
+  bool overdue = false;  ///< Nor has it for a second or two.
 
   /// Equal for the processes of one job: a Slurm job, a pod, a container, or one user in one cgroup. A
-  /// process that was not found is a job of its own. It has 40 bits, to be exact in any reader of JSON.
-  std::uint64_t job() const;
+  /// process that was not found is a job of its own.
+  std::string job() const;
 };
 
 }  // namespace flyball

@@ -1,6 +1,7 @@
 #include "policy/lookup.h"
 
-#include <pwd.h>
+#include <algorithm>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/process.h"
@@ -13,13 +14,12 @@ constexpr Seconds kSlurmPatience{5};
 constexpr int kMostAncestors = 8;
 constexpr std::size_t kLargestEnvironment = 8 << 20;
 
-Fact user_name(uid_t uid) {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::string buffer(1 << 16, '\0');
-  const int code = getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
-  if (found != nullptr) return found->pw_name;
-  return code == 0 || code == ENOENT || code == ESRCH ? Fact("") : std::nullopt;
+bool is_shell(std::uint32_t pid, const Places& places) {
+  constexpr std::string_view kShells[] = {"sh",  "bash", "dash", "zsh",    "ksh",
+                                          "csh", "tcsh", "fish", "busybox"};
+  std::error_code ignored;
+  const auto program = std::filesystem::read_symlink(fmt::format("{}/{}/exe", places.proc, pid), ignored);
+  return std::ranges::count(kShells, program.filename().string()) > 0;
 }
 
 // A process that gives itself a long title, as Ray's and vLLM's workers do, wipes its environment. That of
@@ -35,7 +35,8 @@ Fact wish_of(const Identity& process, const Places& places) {
       if (variable.starts_with(kName)) return std::string(variable.substr(kName.size(), 64));
     }
     const bool wiped = !environment->empty() && variables[0].find('=') == std::string_view::npos;
-    if (!wiped) return "";
+    // What a shell exports is in its children's environments, and not in its own.
+    if (!wiped) return generation > 0 && is_shell(pid, places) ? std::nullopt : Fact("");
     pid = process_facts(pid, places.proc).value_or(ProcessFacts{}).parent;
     if (glance(pid, places).job() != process.job()) break;
   }
@@ -76,12 +77,13 @@ Identity glance(std::uint32_t pid, const Places& places) {
 }
 
 bool incomplete(const Identity& process, Needs needs) {
-  return process.uid && (!process.user || !process.pod || (needs.slurm && !process.partition) ||
-                         (needs.wish && !process.wish));
+  // A directory server that is down can pass for one that does not know the user.
+  return process.uid && (process.user.value_or("").empty() || !process.pod ||
+                         (needs.slurm && !process.partition) || (needs.wish && !process.wish));
 }
 
 void look_up(Identity& process, Needs needs, const Places& places) {
-  if (!process.user) process.user = user_name(*process.uid);
+  if (process.user.value_or("").empty()) process.user = user_name(*process.uid);
   if (!process.pod) name_pod(process, places.pod_logs);
   if (needs.slurm && !process.partition) ask_slurm(process);
   if (needs.wish && !process.wish) process.wish = wish_of(process, places);

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <random>
@@ -203,7 +205,6 @@ class Host : public testing::Test {
     return {tenancy.terms(0), tenancy.terms(1)};
   }
 
- private:
   std::string root_ = fmt::format("{}/flyball-policy-{}", testing::TempDir(), getpid());
 };
 
@@ -222,6 +223,37 @@ TEST_F(Host, AProcessThatHasWipedItsEnvironmentHasItsParentsWishOrIsLeftAlone) {
   const auto found = terms("allow_tighten = true\nallow_opt_out = true", {2}, {3});
   EXPECT_EQ(found[0], (Terms{0.02}));
   EXPECT_FALSE(found[1].governed);
+}
+
+TEST_F(Host, AShellDoesNotShowWhatItExportedToAProcessThatWipedItsEnvironment) {
+  const std::string wiped(40, '\0');
+  start(1, "/a", "A=1");
+  start(2, "/a", wiped, 1);
+  start(3, "/b", "A=1");
+  start(4, "/b", wiped, 3);
+  std::filesystem::create_symlink("/usr/bin/bash", root_ + "/1/exe");
+  std::filesystem::create_symlink("/usr/bin/python3", root_ + "/3/exe");
+  const auto found = terms("allow_opt_out = true", {2}, {4});
+  EXPECT_FALSE(found[0].governed);
+  EXPECT_TRUE(found[1].governed);
+}
+
+TEST_F(Host, AProcessWhoseLookUpHangsIsNotGovernedOnItsJobsTerms) {
+  start(1, "/a", "A=1");
+  start(2, "/a");
+  const std::string stuck = root_ + "/2/environ";
+  ASSERT_TRUE(std::filesystem::remove(stuck) && mkfifo(stuck.c_str(), 0600) == 0);
+  const Fd writer(open(stuck.c_str(), O_RDWR));
+  Tenancy tenancy({{0}}, policy_of("allow_opt_out = true"), {root_});
+  const auto governed = [&](double time, std::vector<std::uint32_t> pids) {
+    std::optional<Sample> sample = Sample{.time = Seconds{time}, .pids = std::move(pids)};
+    tenancy.label({&sample, 1});
+    return tenancy.terms(0).governed;
+  };
+  while (!governed(0, {1})) pause_for(Seconds{0.001});
+  EXPECT_TRUE(governed(0, {1, 2}));
+  EXPECT_TRUE(governed(1, {1, 2}));
+  EXPECT_FALSE(governed(2, {1, 2}));
 }
 
 TEST_F(Host, APodIsKnownByNameOrElseGetsTheStrictestBudget) {

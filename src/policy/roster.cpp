@@ -98,15 +98,18 @@ bool Roster::refresh(Needs needs, Seconds now) {
     *identity = std::move(answer.copy);
     entries_[identity->pid] = {identity, answer.needs == needs ? now + kAskAgainAfter : now};
   }
+  bool changed = !answers.empty();
   if (sweeps) {
     sweep_at_ = now + kSweepEvery;
     std::erase_if(entries_, [](const auto& entry) { return entry.second.identity.use_count() == 1; });
     for (auto& [pid, entry] : entries_) {
       if (!entry.asked && (new_needs || now >= entry.ask_at) && incomplete(*entry.identity, needs))
         ask(entry);
+      if (std::exchange(entry.swept, true) && entry.identity->pending && !entry.identity->overdue)
+        changed = entry.identity->overdue = true;
     }
   }
-  return !answers.empty();
+  return changed;
 }
 
 }  // namespace flyball

@@ -28,6 +28,7 @@ class Roster {
     std::shared_ptr<Identity> identity;
     Seconds ask_at{};
     bool asked = false;
+    bool swept = false;
   };
   struct Desk;
 

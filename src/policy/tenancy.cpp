@@ -1,7 +1,7 @@
 #include "policy/tenancy.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 #include <utility>
 
 namespace flyball {
@@ -32,14 +32,17 @@ void Tenancy::label(std::span<std::optional<Sample>> tick) {
     tick[i]->tenants = seat.tenants.size();
     tick[i]->job = seat.tenants.size() == 1 && seat.tenants[0].first().uid ? seat.tenants[0].job : 0;
   }
-  if (changed) combine();
+  if (!changed) return;
+  combine();
+  forget_ended_jobs();
 }
 
 void Tenancy::regroup(Seat& seat, const std::vector<std::uint32_t>& pids) {
   std::vector<Tenant> tenants;
   for (const std::uint32_t pid : pids) {
     auto process = roster_.find(pid);
-    const std::uint64_t job = process->job();
+    std::uint64_t& job = job_numbers_[process->job()];
+    if (job == 0) job = ++jobs_seen_;
     const auto found = std::ranges::find(tenants, job, &Tenant::job);
     (found != tenants.end() ? *found : tenants.emplace_back(Tenant{job}))
         .processes.push_back(std::move(process));
@@ -49,6 +52,14 @@ void Tenancy::regroup(Seat& seat, const std::vector<std::uint32_t>& pids) {
   seat.stale = true;
 }
 
+void Tenancy::forget_ended_jobs() {
+  std::set<std::uint64_t> running;
+  for (const Seat& seat : seats_) {
+    for (const Tenant& tenant : seat.tenants) running.insert(tenant.job);
+  }
+  std::erase_if(job_numbers_, [&](const auto& entry) { return !running.contains(entry.second); });
+}
+
 void Tenancy::judge(Seat& seat) const {
   for (Tenant& tenant : seat.tenants) {
     // A process that joins a known job is not held against it for the moment that its look-up takes.
@@ -56,7 +67,7 @@ void Tenancy::judge(Seat& seat) const {
         std::ranges::any_of(tenant.processes, [](const auto& process) { return !process->pending; });
     bool first = true;
     for (const auto& process : tenant.processes) {
-      if (known && process->pending) continue;
+      if (known && process->pending && !process->overdue) continue;
       const Ruling own = policy_.judge(*process, seat.gpu);
       const Terms both = first ? own.terms : strictest(tenant.ruling.terms, own.terms);
       if (std::exchange(first, false) || both != tenant.ruling.terms) tenant.ruling = {both, own.ground};

@@ -1,6 +1,7 @@
 // The jobs on each GPU of a host, and the terms that the policy gives them.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -11,7 +12,7 @@ namespace flyball {
 
 /// One job's processes on one GPU.
 struct Tenant {
-  std::uint64_t job = 0;
+  std::uint64_t job = 0;  ///< Numbered as jobs appear: a hash could be forged by naming a cgroup.
   std::vector<std::shared_ptr<const Identity>> processes;  ///< By PID, and never none.
   Ruling ruling;                                           ///< The strictest of theirs.
 
@@ -45,11 +46,14 @@ class Tenancy {
   void regroup(Seat& seat, const std::vector<std::uint32_t>& pids);
   void judge(Seat& seat) const;
   void combine();
+  void forget_ended_jobs();
 
   Policy policy_;
   Needs needs_;
   Roster roster_;
   std::vector<Seat> seats_;
+  std::map<std::string, std::uint64_t> job_numbers_;
+  std::uint64_t jobs_seen_ = 0;
 };
 
 }  // namespace flyball

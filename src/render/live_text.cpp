@@ -37,11 +37,6 @@ std::string rate_text(double rate) {
   return rate < 1e4 ? fmt::format("{:.5g}", rate) : fmt::format("{:.0f}", rate);
 }
 
-std::string share_text(Nanos part, Nanos whole) {
-  return whole > 0 ? fmt::format("{:.0f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole))
-                   : "-";
-}
-
 std::vector<std::string> kernel_lines(const DeviceActivity& activity, std::size_t most, std::size_t width) {
   Table table({">time", ">share", ">calls", ">mean", "kernel"});
   double all = 0;
@@ -64,13 +59,13 @@ std::string activity_text(const Activity& activity, const Timeline& timeline, st
     text += fmt::format("GPU {}{}\n", each.device.id,
                         each.device.name.empty() ? "" : ": " + printable(each.device.name));
     text += fmt::format("  GPU time   {} ({}) in {} kernels\n", format_nanos(each.compute),
-                        share_text(each.compute, wall), each.kernel_count);
+                        share_text(each.compute, wall, 0), each.kernel_count);
     text += fmt::format("  Transfers  {} ({}) in {} copies of {} in all\n", format_nanos(each.copy_time),
-                        share_text(each.copy_time, wall), each.copy_count,
+                        share_text(each.copy_time, wall, 0), each.copy_count,
                         format_bytes(static_cast<double>(each.copied_bytes)));
     if (each.unknown > 0)
       text += fmt::format("  Unknown    {} ({}) was not observed\n", format_nanos(each.unknown),
-                          share_text(each.unknown, wall));
+                          share_text(each.unknown, wall, 0));
     text += each.power ? fmt::format("  Energy     {} at {:.0f} W, for the whole board\n",
                                      format_energy(*each.power * to_seconds(wall)), each.power->value)
                        : "  Energy     not known: NVML gives no power for this GPU\n";
@@ -92,8 +87,8 @@ std::string interval_text(const Activity& activity, Nanos origin) {
   for (const DeviceActivity& each : activity.devices) {
     text +=
         fmt::format("{}  GPU {}  compute {:>4}  transfer {:>4}  waiting {:>4}  unknown {:>4}{}  {}\n", when,
-                    each.device.id, share_text(each.compute, length), share_text(each.transfer, length),
-                    share_text(each.waiting, length), share_text(each.unknown, length),
+                    each.device.id, share_text(each.compute, length, 0), share_text(each.transfer, length, 0),
+                    share_text(each.waiting, length, 0), share_text(each.unknown, length, 0),
                     each.power ? fmt::format("  {:.0f} W", each.power->value) : "", pace_text(each));
   }
   return text;

@@ -16,9 +16,6 @@ std::string interval_text(const Activity& activity, Nanos origin);
 
 std::vector<std::string> kernel_lines(const DeviceActivity& activity, std::size_t most, std::size_t width);
 
-/// "42%", or "-" of nothing.
-std::string share_text(Nanos part, Nanos whole);
-
 /// Five significant digits, and no exponent for a large rate.
 std::string rate_text(double rate);
 

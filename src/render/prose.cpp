@@ -61,6 +61,11 @@ std::string short_kernel_name(std::string_view name) {
   return printable(kept);
 }
 
+std::string share_text(Nanos part, Nanos whole, int decimals) {
+  if (whole <= 0) return "-";
+  return fmt::format("{:.{}f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole), decimals);
+}
+
 std::string format_change(Nanos change) { return (change > 0 ? "+" : "") + format_nanos(change); }
 
 std::string_view source_label(Source source) {

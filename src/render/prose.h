@@ -15,6 +15,9 @@ std::string paragraph(std::string_view label, std::string_view text, std::size_t
 /// A kernel's name, made printable, without its return type, namespaces and parameters.
 std::string short_kernel_name(std::string_view name);
 
+/// "12.5%", or "-" if there is no whole.
+std::string share_text(Nanos part, Nanos whole, int decimals = 1);
+
 /// "+230 us", "-1.2 s" or "0 s".
 std::string format_change(Nanos change);
 

@@ -13,10 +13,6 @@ namespace {
 constexpr std::size_t kMostKernels = 3;
 constexpr std::size_t kMostDevices = 8;
 
-std::string share_text(Nanos part, Nanos whole) {
-  return fmt::format("{:.1f}%", 100 * share_of(part, whole));
-}
-
 std::string headline(const Report& report, std::size_t width) {
   std::string text =
       fmt::format("{} of wall time, from {}.", format_nanos(report.run.wall), source_label(report.source));

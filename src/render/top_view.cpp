@@ -48,8 +48,8 @@ std::vector<std::string> job_lines(const TopView& view, std::size_t width) {
     const DeviceActivity did = job.activity.value_or(DeviceActivity{});
     const Nanos known = job.interval - did.unknown;
     table.add({std::to_string(job.pid), shorten(printable(job.user), 10), job.command,
-               job.gpu ? std::to_string(*job.gpu) : "-", share_text(did.compute, known),
-               share_text(did.transfer, known), share_text(did.waiting, known),
+               job.gpu ? std::to_string(*job.gpu) : "-", share_text(did.compute, known, 0),
+               share_text(did.transfer, known, 0), share_text(did.waiting, known, 0),
                did.iterations_per_second ? rate_text(*did.iterations_per_second) : "-",
                did.kernels.empty() || !job.note.empty() ? job.note : short_kernel_name(did.kernels[0].name)});
   }
