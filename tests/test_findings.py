@@ -41,6 +41,12 @@ def test_a_healthy_run_gets_no_finding_and_its_parts_add_up(name):
     assert 60 < watts < 700
 
 
+def test_the_report_shows_copies_overlapping_kernels():
+    slow, fixed = (report("no_overlap", variant)["overlap"] for variant in ("slow", "fixed"))
+    assert slow["both_ns"] == 0 and fixed["kernels_ns"] / 2 < fixed["both_ns"] <= fixed["kernels_ns"]
+    assert "Copies overlap kernels for" in flyball("report", recording("no_overlap", "fixed")).stdout
+
+
 def test_compare_says_why_streams_made_the_cycle_slower():
     runs = [recording("streams_no_gain", variant) for variant in ("fixed", "slow")]
     result = json.loads(flyball("compare", *runs, "--json").stdout)

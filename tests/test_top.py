@@ -1,5 +1,6 @@
 """`flyball top`, in a real terminal and in a pipe."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -25,6 +26,14 @@ def test_piped_it_prints_plain_text(host):
     assert [int(row[0]) for row in rows] == [fast.pid, slow.pid, blind.pid]
     assert [row[7:] for row in rows[:2]] == [["200", "matmul<float>"], ["50", "matmul<float>"]]
     assert "no probe" in text and "watching: " in text and "\x1b" not in text
+
+
+def test_json_has_the_same_figures(host):
+    slow, fast, blind = two_jobs(host)
+    view = json.loads(host.run("top", "--json", "--sort", "iterations").stdout)
+    assert [device["uuid"] for device in view["devices"]] == [host.uuid(0), host.uuid(1)]
+    assert [job["pid"] for job in view["jobs"]] == [fast.pid, slow.pid, blind.pid]
+    assert [job["activity"] and round(job["activity"]["iterations_per_s"]) for job in view["jobs"]] == [200, 50, None]
 
 
 def test_root_does_not_take_every_root_job_for_its_own(host):

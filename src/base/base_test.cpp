@@ -19,10 +19,13 @@ TEST(Parse, PercentagesAsPeopleTypeThem) {
 }
 
 TEST(Parse, Durations) {
-  for (const char* text : {"90", "90s", "1.5m", "1.5 min", "90000ms", "0.025H"}) {
+  for (const char* text :
+       {"90", "90s", "1.5m", "1.5 min", "90000ms", "0.025H", "1m30s", "1 minute 30 sec", "9e1s"}) {
     EXPECT_DOUBLE_EQ(parse_duration(text)->count(), 90) << text;
   }
-  for (const char* text : {"", "s", "0", "-1s", "1w", "1e30d"}) EXPECT_FALSE(parse_duration(text)) << text;
+  EXPECT_EQ(*parse_duration("1w"), *parse_duration("7 days"));
+  for (const char* text : {"", "s", "0", "-1s", "1M", "1y", "1m30", "1m-5s", "nans", "infd", "1e30d"})
+    EXPECT_FALSE(parse_duration(text)) << text;
 }
 
 TEST(Parse, Counts) {

@@ -52,12 +52,16 @@ Result<Csv> parse_csv(std::string_view text, const std::vector<std::string>& req
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.find('\0') != std::string_view::npos)
     return fail("it is not UTF-8 text. Save it as CSV in UTF-8.");
+  std::vector<std::string> fewest_missing = required;
   for (const char separator : {',', ';', '\t'}) {
     Csv csv{separator};
     for (CsvRow& row : split_rows(text, separator)) {
       const std::vector<std::string> names = as_header(row);
       const auto named = [&](const std::string& name) { return std::ranges::count(names, name) == 1; };
-      if (std::ranges::all_of(required, named)) {
+      std::vector<std::string> missing = required;
+      std::erase_if(missing, named);
+      if (missing.size() < fewest_missing.size()) fewest_missing = missing;
+      if (missing.empty()) {
         csv.header = names;
       } else if (!csv.header.empty()) {
         const auto surplus = row.cells.begin() + std::min(row.cells.size(), csv.header.size());
@@ -69,6 +73,10 @@ Result<Csv> parse_csv(std::string_view text, const std::vector<std::string>& req
       }
     }
     if (!csv.header.empty()) return csv;
+  }
+  if (fewest_missing.size() < required.size()) {
+    return fail("the header lacks {0}, or repeats it. It needs each of {1} once.",
+                fmt::join(fewest_missing, " and "), fmt::join(required, ", "));
   }
   return fail("no row names each of the columns {} once. Add a header that does.", fmt::join(required, ", "));
 }

@@ -25,12 +25,24 @@ Error file_error(std::string_view action, const std::string& path, int code) {
 }  // namespace
 
 Result<Fd> open_to_read(const std::string& path) {
-  Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) return file_error("read", path, errno);
   return fd;
 }
 
+Status check_writable(const std::string& path) {
+  if (path == "-")
+    return fail(Fault::kUsage, "standard output is taken, so - cannot stand for it. Name a file.");
+  struct stat facts{};
+  const bool exists = stat(path.c_str(), &facts) == 0;
+  if (!exists && errno != ENOENT) return file_error("write", path, errno);
+  if (exists && S_ISDIR(facts.st_mode)) return file_error("write", path, EISDIR);
+  if (eaccess((exists ? path : folder_of(path)).c_str(), W_OK) != 0) return file_error("write", path, errno);
+  return {};
+}
+
 Result<Fd> open_to_write(const std::string& path) {
+  if (path == "-") return check_writable(path).error();
   Fd fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!fd) return file_error("write", path, errno);
   return fd;

@@ -11,10 +11,14 @@
 
 namespace flyball {
 
+/// "-" is standard input.
 Result<Fd> open_to_read(const std::string& path);
 
 /// Creates `path`, or empties it.
 Result<Fd> open_to_write(const std::string& path);
+
+/// Whether `path` looks as if it could be written, without touching it.
+Status check_writable(const std::string& path);
 
 /// Refuses a file of more than `limit` bytes.
 Result<std::string> read_file(const std::string& path, std::size_t limit);

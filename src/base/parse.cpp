@@ -1,5 +1,6 @@
 #include "base/parse.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <ctime>
@@ -18,6 +19,31 @@ std::optional<double> before_suffix(std::string_view text, std::string_view suff
 std::optional<double> with_optional_suffix(std::string_view text, std::string_view suffix) {
   const auto number = to_number(text);
   return number ? number : before_suffix(text, suffix);
+}
+
+/// The sum of parts such as "1h" and "30 min". 0 if any is not a number and its unit.
+double seconds_in(std::string_view text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"us", 1e-6},
+                                                            {"ms", 1e-3},
+                                                            {"s sec secs second seconds", 1},
+                                                            {"m min mins minute minutes", 60},
+                                                            {"h hr hrs hour hours", 3600},
+                                                            {"d day days", 86400},
+                                                            {"w week weeks", 604800}};
+  double sum = 0;
+  for (text.remove_prefix(text.starts_with('+') ? 1 : 0); !text.empty();) {
+    double count = 0;
+    const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), count);
+    text.remove_prefix(end - text.data());
+    const std::string_view rest = text.substr(0, text.find_first_of("0123456789."));
+    const auto* unit = std::ranges::find_if(kUnits, [&](const auto& known) {
+      return std::ranges::count(split(known.first, ' '), trim(rest)) > 0;
+    });
+    if (fault != std::errc{} || count < 0 || unit == std::end(kUnits)) return 0;
+    sum += count * unit->second;
+    text.remove_prefix(rest.size());
+  }
+  return sum;
 }
 
 }  // namespace
@@ -48,13 +74,12 @@ Result<double> parse_percent(std::string_view text, double most) {
 }
 
 Result<Seconds> parse_duration(std::string_view text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+  if (trim(text).ends_with('M'))
+    return fail(Fault::kUsage, "'{}' could be minutes or months. Write it like 5m or 30d.", printable(text));
   constexpr double kCentury = 3.2e9;
-  for (const auto& [suffix, seconds] : kUnits) {
-    const auto count = before_suffix(text, suffix);
-    if (count && *count > 0 && *count * seconds < kCentury) return Seconds{*count * seconds};
-  }
+  const auto bare = to_number(text);
+  const double seconds = bare ? *bare : seconds_in(lower_case(trim(text)));
+  if (seconds > 0 && seconds < kCentury) return Seconds{seconds};
   return fail(Fault::kUsage,
               "'{}' is not a length of time above zero. Write it like 500ms, 10s, 5m, 2h or 7d.",
               printable(text));

@@ -1,3 +1,4 @@
+#include "cli/flags.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
@@ -52,7 +53,7 @@ Verb compare_verb() {
                     {"--range", "NAME", "Take the NVTX range or annotation of this name as the iteration",
                      &options->range},
                     {"--whole", "", "Compare the whole runs, not their iterations", &options->whole},
-                    {"--json", "", "Print JSON", &options->json}},
+                    json_flag(&options->json)},
           .run = [options] { return run(*options); },
           .examples = "Example:\n  flyball compare main.fly branch.fly --fail-over 5%"};
 }

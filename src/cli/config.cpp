@@ -1,9 +1,11 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "cli/flags.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "policy/policy_file.h"
+#include "render/json.h"
 
 namespace flyball {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 struct Request {
   std::string action;
   std::string file;
+  bool json = false;
 };
 
 std::string describe(const Provisions& set) {
@@ -32,6 +35,38 @@ std::string describe(const Rule& rule) {
   return printable(fmt::format("{}: {}", fmt::join(tests, ", and "), describe(rule.provisions)));
 }
 
+Json to_json(const Provisions& set) {
+  return {{"govern", or_null(set.govern)},
+          {"budget", or_null(set.budget)},
+          {"protect", set.protect ? Json(protect_id(*set.protect)) : Json()},
+          {"allow_tighten", or_null(set.allow_tighten)},
+          {"allow_opt_out", or_null(set.allow_opt_out)}};
+}
+
+std::string as_json(const Policy& policy, const Provisions& defaults, const Provisions& unidentified) {
+  Json rules = Json::array();
+  for (const Rule& rule : policy.rules) {
+    Json tests = Json::object();
+    for (std::size_t i = 0; i < kTraitNames.size(); ++i) {
+      if (!rule.patterns[i].empty()) tests[std::string(kTraitNames[i])] = rule.patterns[i];
+    }
+    rules.push_back({{"line", rule.line}, {"tests", tests}, {"sets", to_json(rule.provisions)}});
+  }
+  return json_line({{"rules", rules},
+                    {"default", to_json(defaults)},
+                    {"unidentified", to_json(unidentified)},
+                    {"retention_s", policy.retention.count()}});
+}
+
+std::string as_text(const Policy& policy, const Provisions& defaults, const Provisions& unidentified) {
+  std::string text = "The policy is valid.\n";
+  for (std::size_t i = 0; i < policy.rules.size(); ++i)
+    text += fmt::format("Rule {}: {}\n", i + 1, describe(policy.rules[i]));
+  return text +
+         fmt::format("Default: {}\nA process that cannot be identified: {}\nThe ledger is kept for {}.\n",
+                     describe(defaults), describe(unidentified), format_duration(policy.retention));
+}
+
 Result<int> check(const Request& request) {
   if (request.action != "check")
     return fail(Fault::kUsage, "say what to do, and with which file: flyball config check FILE.");
@@ -39,15 +74,9 @@ Result<int> check(const Request& request) {
   const Terms usual = policy.default_terms();
   Provisions defaults = policy.defaults;
   defaults.fill_from({usual.budget, usual.protect, usual.governed, false, false});
-  std::string text = "The policy is valid.\n";
-  for (std::size_t i = 0; i < policy.rules.size(); ++i)
-    text += fmt::format("Rule {}: {}\n", i + 1, describe(policy.rules[i]));
   const Terms unknown = policy.judge({}, {.index = ~0U}).terms;
-  text +=
-      fmt::format("Default: {}\nA process that cannot be identified: {}\nThe ledger is kept for {}.\n",
-                  describe(defaults), describe(Provisions{unknown.budget, unknown.protect, unknown.governed}),
-                  format_duration(policy.retention));
-  FLY_TRY(print(text));
+  FLY_TRY(print((request.json ? as_json : as_text)(policy, defaults,
+                                                   {unknown.budget, unknown.protect, unknown.governed})));
   return 0;
 }
 
@@ -58,7 +87,8 @@ Verb config_verb() {
   return {"config",
           "Check a policy file, and say what it means",
           {{"action", "check", "What to do", &request->action, true},
-           {"file", "FILE", "The policy, in TOML", &request->file, true}},
+           {"file", "FILE", "The policy, in TOML", &request->file, true},
+           json_flag(&request->json)},
           [request] { return check(*request); },
           "Examples:\n  flyball config check /etc/flyball/flyball.toml"};
 }

@@ -71,16 +71,20 @@ Verb govern_verb() {
             parsed(&request->listen, parse_listen_address)},
            {state_dir.names, state_dir.value, state_dir.help, &request->state_dir},
            for_flag(&request->length),
-           {"--every", "DURATION", "How often to print", parsed(&request->every, parse_duration)},
+           {"--every", "DURATION",
+            "How often to print (default 1s on a terminal or with --json, and otherwise 10s; longer in a "
+            "simulation)",
+            parsed(&request->every, parse_duration)},
            json_flag(&request->json),
            {"--record", "FILE", "Save the raw samples", &request->record},
            {"--replay", "FILE", "Feed saved samples to the estimator again", &request->replay},
            {"--simulate", "[CURVES.csv]",
             "Govern simulated GPUs: eight modelled jobs, or those in a file of measured curves",
             parsed(&request->simulate, as_is)},
-           {"--scene", "NAME", fmt::format("What to simulate: {}", fmt::join(scene_names(), ", ")),
+           {"--scene", "NAME",
+            fmt::format("What to simulate (default steady): {}", fmt::join(scene_names(), ", ")),
             parsed(&request->scene, as_is)},
-           {"--seed", "N", "Of the simulation's noise", whole(&request->seed)}},
+           {"--seed", "N", "Of the simulation's noise (default 1)", whole(&request->seed)}},
           [request] { return govern(*request); },
           "Examples:\n  flyball govern\n  sudo flyball govern --apply --budget 5% --protect throughput\n  "
           "flyball govern --simulate"};

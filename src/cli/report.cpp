@@ -1,11 +1,10 @@
 #include "cli/report.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/flags.h"
 #include "cli/terminal.h"
 #include "cli/verbs.h"
 #include "explain/explain.h"
@@ -51,8 +50,9 @@ Result<int> run(const Options& options) {
 
 std::size_t report_width() { return std::clamp<std::size_t>(terminal_width(STDOUT_FILENO, 110), 60, 120); }
 
-std::string report_text(const Timeline& timeline) {
-  return report_as_text(explain(timeline), report_width());
+std::string printed_report(const Timeline& timeline, bool json) {
+  const Report report = explain(timeline);
+  return json ? report_as_json(report) : report_as_text(report, report_width());
 }
 
 Result<Report> explain_file(const Timeline& timeline, const std::string& path, const std::string& range) {
@@ -71,7 +71,7 @@ Verb report_verb() {
                  &options->file, true},
                 {"--range", "NAME", "Take the NVTX range or annotation of this name as the iteration",
                  &options->range},
-                {"--json", "", "Print the whole report as JSON", &options->json},
+                json_flag(&options->json),
                 {"--html", "FILE", "Also write a self-contained page with a zoomable timeline",
                  &options->html},
                 {"--perfetto", "FILE", "Also write a trace that Perfetto opens", &options->perfetto}},

@@ -8,7 +8,7 @@
 namespace flyball {
 
 /// What `flyball report` prints for a timeline.
-std::string report_text(const Timeline& timeline);
+std::string printed_report(const Timeline& timeline, bool json);
 
 /// Explains a timeline read from `path`. An iteration is the range so named, or is found if `range` is empty.
 Result<Report> explain_file(const Timeline& timeline, const std::string& path, const std::string& range);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/signals.h"
 #include "cli/flags.h"
 #include "cli/terminal.h"
@@ -37,8 +38,13 @@ Result<int> reset_once(const Request& request) {
   const Journal journal(request.state_dir);
   FLY_ASSIGN(const auto entries, journal.entries());
   if (entries.empty()) {
-    FLY_TRY(print(fmt::format("The journal in {} names no GPU, so there is nothing to release.\n",
-                              printable(request.state_dir))));
+    const std::string folder = printable(request.state_dir);
+    FLY_TRY(
+        print(file_exists(request.state_dir)
+                  ? fmt::format("The journal in {} names no GPU, so there is nothing to release.\n", folder)
+                  : fmt::format("There is no folder {}, so there is nothing to release. If a GPU is locked, "
+                                "check --state-dir.\n",
+                                folder)));
     return 0;
   }
   std::optional<NvmlHost> host;

@@ -6,8 +6,10 @@
 #include <cstdlib>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "base/signals.h"
+#include "cli/flags.h"
 #include "cli/recorder.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -27,6 +29,7 @@ struct Request {
   std::string output;
   bool report = false;
   bool no_api = false;
+  bool json = false;
 };
 
 /// Follows the child to its end, and returns its wait status.
@@ -83,7 +86,7 @@ Result<int> run(const Request& request) {
       request.report && request.output.empty() ? std::tmpfile() : nullptr, std::fclose);
   if (scratch) fcntl(fileno(scratch.get()), F_SETFD, FD_CLOEXEC);
   const std::string path = scratch ? fmt::format("/proc/self/fd/{}", fileno(scratch.get())) : request.output;
-  FLY_ASSIGN(Recorder recorder, Recorder::open(path));
+  if (!path.empty()) FLY_TRY(check_writable(path));
   FLY_ASSIGN(RunSocket socket, RunSocket::open());
   signal(SIGCHLD, SIG_DFL);
   Signals signals(
@@ -102,14 +105,21 @@ Result<int> run(const Request& request) {
     warn(child.error().message);
     return status;
   }
+  // Only now, so that a mistyped command leaves an earlier recording whole.
+  Result<Recorder> opened = Recorder::open(path);
+  if (!opened) warn(opened.error().message + " Nothing is recorded.");
+  Recorder recorder = opened ? *std::move(opened) : Recorder{};
   session.note_process(*child).command = request.command[0];
   const int status = follow(*child, signals, witness, socket, session, recorder);
 
-  print_aside("\n" + activity_text(recorder.total(session.fresh()), session.fresh(),
-                                   terminal_width(STDERR_FILENO, 120)));
+  const Activity total = recorder.total(session.fresh());
+  print_aside("\n" + (request.json
+                          ? activity_json(total, "summary")
+                          : activity_text(total, session.fresh(), terminal_width(STDERR_FILENO, 120))));
   if (request.report) {
     const auto timeline = read_recording(path);
-    timeline ? print_aside("\n" + report_text(*timeline)) : warn(timeline.error().message);
+    timeline ? print_aside((request.json ? "" : "\n") + printed_report(*timeline, request.json))
+             : warn(timeline.error().message);
   }
   if (WIFSIGNALED(status)) die_alike(WTERMSIG(status));
   return shell_status(status);
@@ -124,7 +134,8 @@ Verb run_verb() {
           {{"-o,--output", "FILE", "Save a recording, for flyball report", &request->output},
            {"--report", "", "Also say where the time went and what to change", &request->report},
            {"--no-api", "", "Trace only GPU work, not API calls or NVTX ranges, which costs the job less",
-            &request->no_api}},
+            &request->no_api},
+           json_flag(&request->json)},
           [request] { return run(*request); },
           "Signals, standard streams and the exit status are the command's own.\n"
           "Example:\n  flyball run -o train.fly -- python train.py",

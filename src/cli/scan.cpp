@@ -40,15 +40,6 @@ Result<int> hand_over(const ScanRequest& /*checked*/) {
   return fail("cannot run {}: {}. Install it again.", printable(*program), errno_text());
 }
 
-/// An empty value, as from an unset shell variable, must not pass for "everything".
-Setter filled(std::string* target) {
-  return parsed(target, [](const std::string& text) -> Result<std::string> {
-    if (trim(text).empty())
-      return fail(Fault::kUsage, "its value is empty. Give one, or leave the flag out.");
-    return text;
-  });
-}
-
 Result<scan::Shard> parse_shard(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, '/');
   if (parts.size() != 2)
@@ -66,34 +57,35 @@ Verb scan_verb_with(const std::function<Result<int>(ScanRequest)>& run) {
   return {
       .name = "scan",
       .summary = "Filter Arrow and Parquet files on the GPU, straight from the disk",
-      .flags =
-          {{"files", "FILE", "Arrow files or streams, Parquet files, or folders of them; - is standard input",
-            &query.files, true},
-           {"--where", "EXPR", "Keep the rows for which this SQL condition is true", filled(&query.where)},
-           {"--select", "COLUMNS", "Give only these columns, separated by commas", filled(&query.select)},
-           {"--count", "", "Give the number of rows", &request->count},
-           {"--agg", "LIST", "Give these aggregates: count, sum, avg, min and max", &request->aggregates},
-           {"--limit", "N", "Stop after this many rows of output", whole(&query.limit)},
-           {"-o,--output", "FILE", "Write to this file, whole or not at all", filled(&request->output)},
-           {"--format", "table|csv|arrow|parquet|json",
-            "The default follows the output's name, and is otherwise table",
-            named<scan::Format>(&request->format, scan::kFormatNames)},
-           {"--engine", "auto|gpu|cpu",
-            "By default the GPU is used when it saves more than it takes to start",
-            named<scan::Engine>(&query.engine, scan::kEngineNames)},
-           {"--io", "auto|cache|direct|cufile",
-            "How to read uncompressed Arrow; by default, cached data comes from the cache",
-            named<scan::Io>(&query.io, scan::kIoNames)},
-           {"--gpu", "N", "The GPU to use, in CUDA's numbering (default 0)",
-            whole(&query.gpu, 0, kLargestInt)},
-           {"--threads", "N", "By default one for each core, up to 32",
-            whole(&query.threads, 1, scan::kMostThreads)},
-           {"--shard", "RANK/WORLD", "Scan one worker's share of the rows, such as 0/8",
-            parsed(&query.shard, parse_shard)},
-           {"--explain", "", "Say what would be read, how and why, without scanning", &request->explain},
-           {"--stats", "", "Afterwards, print the path taken and its speed on standard error",
-            &request->stats},
-           json_flag(&request->json)},
+      .flags = {{"files", "FILE",
+                 "Arrow files or streams, Parquet files, or folders of them; - is standard input",
+                 &query.files, true},
+                {"--where", "EXPR", "Keep the rows for which this SQL condition is true", &query.where},
+                {"--select", "COLUMNS", "Give only these columns, separated by commas", &query.select},
+                {"--count", "", "Give the number of rows", &request->count},
+                {"--agg", "LIST", "Give these aggregates: count, sum, avg, min and max",
+                 &request->aggregates},
+                {"--limit", "N", "Stop after this many rows of output", whole(&query.limit)},
+                {"-o,--output", "FILE", "Write to this file, whole or not at all", &request->output},
+                {"--format", "table|csv|arrow|parquet|json",
+                 "The default follows the output's name, and is otherwise table",
+                 named<scan::Format>(&request->format, scan::kFormatNames)},
+                {"--engine", "auto|gpu|cpu",
+                 "By default the GPU is used when it saves more than it takes to start",
+                 named<scan::Engine>(&query.engine, scan::kEngineNames)},
+                {"--io", "auto|cache|direct|cufile",
+                 "How to read uncompressed Arrow; by default, cached data comes from the cache",
+                 named<scan::Io>(&query.io, scan::kIoNames)},
+                {"--gpu", "N", "The GPU to use, in CUDA's numbering (default 0)",
+                 whole(&query.gpu, 0, kLargestInt)},
+                {"--threads", "N", "By default one for each core, up to 32",
+                 whole(&query.threads, 1, scan::kMostThreads)},
+                {"--shard", "RANK/WORLD", "Scan one worker's share of the rows, such as 0/8",
+                 parsed(&query.shard, parse_shard)},
+                {"--explain", "", "Say what would be read, how and why, without scanning", &request->explain},
+                {"--stats", "", "Afterwards, print the path taken and its speed on standard error",
+                 &request->stats},
+                json_flag(&request->json)},
       .run = [request, run] { return run(*request); },
       .examples =
           "Examples:\n  flyball scan trips.arrow --where \"fare > 100 AND city = 'Oslo'\" --limit 10\n"

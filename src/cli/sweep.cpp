@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/flags.h"
 #include "cli/report.h"
 #include "cli/stopwatch.h"
 #include "cli/sweep_sizes.h"
@@ -19,6 +20,8 @@ namespace {
 
 using Command = std::vector<std::string>;
 
+enum class Format { kTable, kCsv, kJson };
+
 struct Options {
   std::string parameter;
   std::optional<int> points;
@@ -29,6 +32,7 @@ struct Options {
   std::optional<Seconds> timeout;
   bool json = false;
   bool csv = false;
+  std::optional<Format> format;
   std::string html;
   Command command;
 
@@ -110,7 +114,7 @@ class Progress {
  private:
   std::size_t total_;
   std::size_t done_ = 0;
-  bool shown_ = is_terminal(STDERR_FILENO);
+  bool shown_ = can_redraw(STDERR_FILENO);
 };
 
 /// Adds a size to the sweep only once every command has finished it. The commands take turns, so that
@@ -139,8 +143,11 @@ Status measure(const Options& options, const Parameter& parameter, const std::ve
 }
 
 Result<int> run(const Options& options) {
-  if (options.json && options.csv)
-    return fail(Fault::kUsage, "--json and --csv both print to standard output. Give one.");
+  const Format format = options.format.value_or(options.json  ? Format::kJson
+                                                : options.csv ? Format::kCsv
+                                                              : Format::kTable);
+  if ((options.json && format != Format::kJson) || (options.csv && format != Format::kCsv))
+    return fail(Fault::kUsage, "--json, --csv and --format each choose what is printed. Give one.");
   if (options.iteration && !options.range.empty())
     return fail(Fault::kUsage, "--iteration and --range contradict each other. Give one.");
   FLY_ASSIGN(const Parameter parameter, parse_parameter(options.parameter, options.points));
@@ -159,17 +166,15 @@ Result<int> run(const Options& options) {
     return fail(Fault::kUsage, "'{}' has no {{{}}}. Put that where the size goes.", printable(series.command),
                 parameter.name);
   }
-  if (!options.html.empty() && !file_exists(folder_of(options.html))) {
-    return fail("cannot write {}: its folder does not exist. Check the path.", printable(options.html));
-  }
+  if (!options.html.empty()) FLY_TRY(check_writable(options.html));
 
   // What was measured before a failure is still worth having.
   const Status measured = measure(options, parameter, commands, sweep);
   if (!sweep.series[0].points.empty()) {
     conclude(sweep);
-    FLY_TRY(print(options.json  ? sweep_as_json(sweep)
-                  : options.csv ? sweep_as_csv(sweep)
-                                : sweep_as_text(sweep, report_width())));
+    FLY_TRY(print(format == Format::kJson  ? sweep_as_json(sweep)
+                  : format == Format::kCsv ? sweep_as_csv(sweep)
+                                           : sweep_as_text(sweep, report_width())));
     if (!options.html.empty()) FLY_TRY(write_file(options.html, sweep_as_html(sweep)));
   }
   FLY_TRY(measured);
@@ -186,8 +191,8 @@ Verb sweep_verb() {
       .flags = {{"--param", "NAME=SIZES",
                  "A range, n=1e3..1e9, or a list, n=10,20,50. Each size replaces {n}", &options->parameter,
                  true},
-                {"--points", "COUNT", "How many sizes a range is cut into", whole(&options->points, 2, 1000)},
-                {"--repeats", "COUNT", "Runs at each size (3)", whole(&options->repeats, 1, 1000)},
+                {"--points", "N", "How many sizes a range is cut into", whole(&options->points, 2, 1000)},
+                {"--repeats", "N", "Runs at each size (default 3)", whole(&options->repeats, 1, 1000)},
                 {"--against", "COMMAND", "A shell command to race, to find where one overtakes the other",
                  &options->against},
                 {"--range", "NAME", "Time this NVTX range, not the whole process", &options->range},
@@ -195,8 +200,11 @@ Verb sweep_verb() {
                  &options->iteration},
                 {"--timeout", "DURATION", "End the sweep when one run takes longer",
                  parsed(&options->timeout, parse_duration)},
-                {"--json", "", "Print JSON", &options->json},
-                {"--csv", "", "Print CSV", &options->csv},
+                {"--format", "table|csv|json", "How to print (default table)",
+                 one_of(&options->format,
+                        {{"table", Format::kTable}, {"csv", Format::kCsv}, {"json", Format::kJson}})},
+                json_flag(&options->json),
+                {"--csv", "", "Short for --format csv", &options->csv},
                 {"--html", "FILE", "Also write a page with a plot", &options->html}},
       .run = [options] { return run(*options); },
       .examples =

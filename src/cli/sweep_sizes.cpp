@@ -21,7 +21,7 @@ Result<double> parse_size(std::string_view text) {
 /// A size for each power of ten; over a short range, one for each doubling.
 int usual_points(double ratio) {
   const auto decades = static_cast<int>(std::lround(std::log10(ratio)));
-  return decades >= 4 ? decades + 1 : std::max(3, static_cast<int>(std::lround(std::log2(ratio))) + 1);
+  return decades >= 3 ? decades + 1 : std::max(3, static_cast<int>(std::lround(std::log2(ratio))) + 1);
 }
 
 }  // namespace

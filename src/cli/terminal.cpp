@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 namespace flyball {
 
@@ -21,6 +22,11 @@ void print_aside(std::string_view text) {
 void warn(std::string_view message) { print_aside(fmt::format("flyball: {}\n", message)); }
 
 bool is_terminal(int fd) { return isatty(fd) == 1; }
+
+bool can_redraw(int fd) {
+  const char* type = std::getenv("TERM");
+  return is_terminal(fd) && (type == nullptr || std::string_view(type) != "dumb");
+}
 
 bool would_wait(int fd) {
   pollfd wanted{fd, POLLOUT, 0};

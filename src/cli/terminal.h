@@ -19,6 +19,9 @@ void warn(std::string_view message);
 
 bool is_terminal(int fd);
 
+/// Whether it is a terminal that obeys escape sequences.
+bool can_redraw(int fd);
+
 /// Whether a short write would have to wait. One to a closed pipe does not wait: it fails.
 bool would_wait(int fd);
 

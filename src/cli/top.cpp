@@ -23,6 +23,7 @@ struct Request {
   std::optional<Seconds> length;
   std::size_t order = 0;
   bool continuous = false;
+  bool json = false;
 };
 
 /// What a running daemon says of each GPU, by UUID.
@@ -44,8 +45,7 @@ Governed ask_governor(const std::string& state_dir) {
   return governed;
 }
 
-std::string plain_text(TopView view, std::size_t order) {
-  sort_jobs(view, order);
+std::string plain_text(const TopView& view) {
   return fmt::format("{}\n\n{}\n", fmt::join(gpu_lines(view, 200), "\n"),
                      fmt::join(job_lines(view, 200), "\n"));
 }
@@ -57,7 +57,8 @@ Result<int> top(const Request& request) {
   Governed governed;
   Seconds ask_due{};
   std::optional<TopScreen> screen;
-  if (is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) && !screen.emplace(request.order).usable()) {
+  if (!request.json && is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) &&
+      !screen.emplace(request.order).usable()) {
     screen.reset();
     warn(
         "this terminal's type is not known, so this is plain text. Check TERM, or name its description's "
@@ -82,7 +83,8 @@ Result<int> top(const Request& request) {
     if (screen) {
       if (over || !screen->show(std::move(view))) break;
     } else if (over || (now >= print_due && (printed || survey.complete()))) {
-      FLY_TRY(print((printed ? "\n" : "") + plain_text(std::move(view), request.order)));
+      sort_jobs(view, request.order);
+      FLY_TRY(print(request.json ? top_json(view) : (printed ? "\n" : "") + plain_text(view)));
       if (over || !request.length) break;
       printed = true;
       print_due = now + kPrintEvery;
@@ -97,15 +99,16 @@ Verb top_verb() {
   const auto request = std::make_shared<Request>();
   return {"top",
           "A live view of GPUs, jobs and their hottest kernels",
-          {{"--sort", "COLUMN", fmt::format("One of {}", fmt::join(kTopOrders, ", ")),
+          {{"--sort", "COLUMN", fmt::format("One of {} (default compute)", fmt::join(kTopOrders, ", ")),
             named<std::size_t>(&request->order, kTopOrders)},
            {"--continuous", "",
             "Trace every job all the time. That slows launch-heavy ones, by up to 7% for good",
             &request->continuous},
            for_flag(&request->length),
+           json_flag(&request->json),
            state_dir_flag(&request->state_dir)},
           [request] { return top(*request); },
-          "When piped it prints plain text: once, or every 2 s with --for."};
+          "When piped, or with --json, it prints once, or every 2 s with --for."};
 }
 
 }  // namespace flyball

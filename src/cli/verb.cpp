@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.h"
 #include "cli/terminal.h"
@@ -51,6 +52,57 @@ void declare(CLI::App& app, const Verb& verb) {
   for (const Flag& flag : verb.flags) declare(*command, flag)->type_name(flag.value)->required(flag.required);
 }
 
+std::string suggestion(std::string_view typed, const std::vector<std::string>& words) {
+  const auto meant = nearest_word(typed, words);
+  return meant ? fmt::format(" Did you mean '{}'?", *meant) : "";
+}
+
+std::string name_in(const std::string& argument) { return argument.substr(0, argument.find('=')); }
+
+/// Refuses an empty value, as from an unset shell variable, which would pass for "not given". Expands a ~/
+/// that the shell did not.
+Status tidy_values(std::vector<std::string>& arguments) {
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    std::string& argument = arguments[i];
+    const std::size_t start = argument.starts_with("--") ? argument.find('=') + 1 : 0;
+    if (trim(argument.substr(start)).empty()) {
+      const std::string flag = name_in(start > 0 ? argument : arguments[i - 1]);
+      if (!flag.starts_with('-'))
+        return fail(Fault::kUsage, "an argument is empty. Check your shell's variables.");
+      return fail(Fault::kUsage, "{}: its value is empty. Give one, or leave the flag out.", printable(flag));
+    }
+    const char* home = std::getenv("HOME");
+    if (home != nullptr && argument.compare(start, 2, "~/") == 0) argument.replace(start, 1, home);
+  }
+  return {};
+}
+
+/// What is wrong with a command line, in our words where the parser's are obscure.
+std::string complaint(const CLI::ParseError& error, const Verb* verb,
+                      const std::vector<std::string>& arguments) {
+  std::string text = printable(error.what());
+  if (!text.ends_with('.')) text += '.';
+  if (verb == nullptr) return text;
+  if (error.get_name() == "RequiredError")
+    return fmt::format("something is missing. Write: {}.", synopsis(*verb));
+  std::vector<std::string> known = {"--help"};
+  for (const Flag& flag : verb->flags) {
+    const std::vector<std::string_view> names = split(flag.names, ',');
+    known.insert(known.end(), names.begin(), names.end());
+    const auto uses = std::ranges::count_if(arguments, [&](const std::string& argument) {
+      return std::ranges::count(names, name_in(argument)) > 0;
+    });
+    if (uses > 1 && error.get_name() == "ArgumentMismatch" && text.starts_with(names.back()))
+      return fmt::format("{} is given more than once. Keep one.", names.back());
+  }
+  for (const std::string& argument : arguments) {
+    const std::string name = name_in(argument);
+    if (error.get_name() == "ExtrasError" && name.starts_with("--") && std::ranges::count(known, name) == 0)
+      return fmt::format("there is no flag '{}'.{}", printable(name), suggestion(name, known));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string synopsis(const Verb& verb) {
@@ -60,6 +112,7 @@ std::string synopsis(const Verb& verb) {
       if (flag.required) line += fmt::format(" {} {}", split(flag.names, ',').back(), flag.value);
     } else {
       line += flag.required || flag.value.starts_with('[') ? " " + flag.value : " [" + flag.value + "]";
+      if (std::holds_alternative<std::vector<std::string>*>(flag.target)) line += "...";
     }
   }
   return verb.command != nullptr ? line + " -- COMMAND [ARGUMENTS]" : line;
@@ -69,12 +122,17 @@ int dispatch(const std::vector<Verb>& verbs, std::vector<std::string> arguments,
   CLI::App app(kSummary, "flyball");
   app.set_version_flag("--version", "flyball " + version);
   for (const Verb& verb : verbs) declare(app, verb);
+  if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   if (arguments.empty() || arguments[0] == "help") arguments = {"--help"};
 
   const auto verb = std::ranges::find(verbs, arguments[0], &Verb::name);
   if (verb == verbs.end() && !arguments[0].starts_with('-')) {
-    return report(
-        fail(Fault::kUsage, "there is no command '{}'. See flyball --help.", printable(arguments[0])));
+    std::vector<std::string> names;
+    for (const Verb& each : verbs) {
+      if (!each.hidden()) names.push_back(each.name);
+    }
+    return report(fail(Fault::kUsage, "there is no command '{}'.{} See flyball --help.",
+                       printable(arguments[0]), suggestion(arguments[0], names)));
   }
   const std::string help = verb == verbs.end() ? "flyball --help" : "flyball " + verb->name + " --help";
   const bool takes_command = verb != verbs.end() && verb->command != nullptr;
@@ -83,15 +141,16 @@ int dispatch(const std::vector<Verb>& verbs, std::vector<std::string> arguments,
     arguments.erase(dashes, arguments.end());
   }
 
+  if (const Status tidy = tidy_values(arguments); !tidy) return report(tidy.error());
+
   try {
-    std::ranges::reverse(arguments);
-    app.parse(arguments);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& answer) {
     return app.exit(answer);
   } catch (const CLI::ParseError& error) {
     const bool no_dashes = takes_command && verb->command->empty();
-    const std::string what = printable(error.what());
-    return report(fail(Fault::kUsage, "{}{}{} See {}.", what, what.ends_with('.') ? "" : ".",
+    return report(fail(Fault::kUsage, "{}{} See {}.",
+                       complaint(error, verb == verbs.end() ? nullptr : &*verb, arguments),
                        no_dashes ? " Put -- before the command to run." : "", help));
   }
   if (verb == verbs.end()) return report(fail(Fault::kUsage, "name a command. See {}.", help));

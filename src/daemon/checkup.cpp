@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "daemon/brake.h"
 #include "daemon/journal.h"
 #include "gpu/nvml_gpu.h"
 
@@ -39,6 +40,10 @@ void examine_state(Checks& checks, const std::string& state_dir) {
   checks.expect(access(nearest.c_str(), W_OK) == 0, "state-dir", state_dir, Level::kLimited,
                 state_dir + " is not writable",
                 "--apply needs it for the journal. Run as root, or give --state-dir.");
+  if (Brake(state_dir).on()) {
+    checks.list.push_back(
+        {"brake", {}, Level::kLimited, "paused", "No clock is changed until flyball resume."});
+  }
   const auto entries = Journal(state_dir).entries();
   if (!entries) return checks.fault("journal", entries.error());
   checks.expect(entries->empty(), "journal", "names no locked GPU", Level::kLimited,

@@ -12,6 +12,7 @@
 #include "explain/compare.h"
 #include "explain/replay.h"
 #include "explain/scaling.h"
+#include "explain/statistics.h"
 
 namespace flyball {
 namespace {
@@ -165,6 +166,11 @@ TEST(Findings, NoOverlap) {
       m.copy(Direction::kDeviceToHost, 20 * kMegabyte, stream);
     }
   });
+}
+
+TEST(Statistics, TheMedianOfAnEvenNumberLiesBetweenTheMiddleTwo) {
+  EXPECT_EQ(median<Nanos>({100, 10, 1, 20}), 15);
+  EXPECT_EQ(median<Nanos>({100, 10, 1}), 10);
 }
 
 TEST(Overlap, CountsOnlyCopiesAndKernelsOfOneGpu) {

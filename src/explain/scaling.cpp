@@ -35,7 +35,7 @@ std::optional<Crossover> find_crossover(const Series& a, const Series& b) {
 
 }  // namespace
 
-double Point::typical() const { return (quantile(seconds, 0.5 - 1e-9) + quantile(seconds, 0.5)) / 2; }
+double Point::typical() const { return median(seconds); }
 double Point::least() const { return std::ranges::min(seconds); }
 double Point::most() const { return std::ranges::max(seconds); }
 

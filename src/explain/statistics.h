@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 namespace flyball {
@@ -17,7 +18,10 @@ T quantile(std::vector<T> values, double share, T otherwise = {}) {
 
 template <class T>
 T median(std::vector<T> values, T otherwise = {}) {
-  return quantile(std::move(values), 0.5, otherwise);
+  if (values.empty()) return otherwise;
+  const auto upper = values.begin() + values.size() / 2;
+  std::ranges::nth_element(values, upper);
+  return values.size() % 2 == 1 ? *upper : std::midpoint(*std::max_element(values.begin(), upper), *upper);
 }
 
 /// `part / whole`, or 0 if there is no whole.

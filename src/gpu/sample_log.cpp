@@ -109,8 +109,10 @@ Result<Tick> parse_tick(std::string_view line, std::size_t gpus) try {
   for (const Json& sample : json)
     tick.push_back(sample.is_null() ? std::nullopt : std::optional(to_sample(sample)));
   return tick;
-} catch (const std::exception& error) {
-  return fail("{}", shorten(printable(error.what()), 160));
+} catch (const Json::parse_error& error) {
+  return fail("it is not JSON from byte {}", error.byte);
+} catch (const std::exception&) {
+  return fail("a field is missing, or has an impossible value");
 }
 
 Result<SampleWriter> SampleWriter::create(const std::string& path, const std::vector<GpuInfo>& gpus) {

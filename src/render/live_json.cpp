@@ -2,6 +2,7 @@
 
 #include "render/json.h"
 #include "render/live_view.h"
+#include "render/top_view.h"
 #include "trace/transfers.h"
 
 namespace flyball {
@@ -13,31 +14,42 @@ std::string quoted(const std::string& text) {
   return line;
 }
 
+Json device_json(const DeviceActivity& each) {
+  Json kernels = Json::array();
+  for (const KernelTotal& kernel : each.kernels) {
+    kernels.push_back({{"name", kernel.name}, {"calls", kernel.calls}, {"total_ns", kernel.total}});
+  }
+  return {{"id", each.device.id},
+          {"uuid", each.device.uuid},
+          {"compute_ns", each.compute},
+          {"transfer_ns", each.transfer},
+          {"waiting_ns", each.waiting},
+          {"unknown_ns", each.unknown},
+          {"kernel_count", each.kernel_count},
+          {"copy_count", each.copy_count},
+          {"copy_ns", each.copy_time},
+          {"copied_bytes", each.copied_bytes},
+          {"iterations_per_s", or_null(each.iterations_per_second)},
+          {"joules_per_iteration", or_null(each.joules_per_iteration)},
+          {"watts", or_null(each.power)},
+          {"clock_mhz", or_null(each.clock)},
+          {"kernels", kernels}};
+}
+
+Json board_json(const GpuInfo& gpu, const Sample& sample) {
+  return {{"id", gpu.index},
+          {"uuid", gpu.uuid},
+          {"busy", or_null(sample.busy)},
+          {"dram", or_null(sample.counters[kDram])},
+          {"watts", or_null(sample.power)},
+          {"clock_mhz", sample.clock.value > 0 ? Json(sample.clock.value) : Json()}};
+}
+
 }  // namespace
 
 std::string activity_json(const Activity& activity, const char* type) {
   Json devices = Json::array();
-  for (const DeviceActivity& each : activity.devices) {
-    Json kernels = Json::array();
-    for (const KernelTotal& kernel : each.kernels) {
-      kernels.push_back({{"name", kernel.name}, {"calls", kernel.calls}, {"total_ns", kernel.total}});
-    }
-    devices.push_back({{"id", each.device.id},
-                       {"uuid", each.device.uuid},
-                       {"compute_ns", each.compute},
-                       {"transfer_ns", each.transfer},
-                       {"waiting_ns", each.waiting},
-                       {"unknown_ns", each.unknown},
-                       {"kernel_count", each.kernel_count},
-                       {"copy_count", each.copy_count},
-                       {"copy_ns", each.copy_time},
-                       {"copied_bytes", each.copied_bytes},
-                       {"iterations_per_s", or_null(each.iterations_per_second)},
-                       {"joules_per_iteration", or_null(each.joules_per_iteration)},
-                       {"watts", or_null(each.power)},
-                       {"clock_mhz", or_null(each.clock)},
-                       {"kernels", kernels}});
-  }
+  for (const DeviceActivity& each : activity.devices) devices.push_back(device_json(each));
   return json_line({{"type", type},
                     {"start_ns", activity.interval.start},
                     {"end_ns", activity.interval.end},
@@ -92,14 +104,7 @@ std::string events_json(const Timeline& fresh) {
 
 std::string glimpse_json(const Glimpse& glimpse) {
   Json boards = Json::array();
-  for (const auto& [gpu, sample] : glimpse.boards) {
-    boards.push_back({{"id", gpu->index},
-                      {"uuid", gpu->uuid},
-                      {"busy", or_null(sample.busy)},
-                      {"dram", or_null(sample.counters[kDram])},
-                      {"watts", or_null(sample.power)},
-                      {"clock_mhz", sample.clock.value > 0 ? Json(sample.clock.value) : Json()}});
-  }
+  for (const auto& [gpu, sample] : glimpse.boards) boards.push_back(board_json(*gpu, sample));
   const auto& calls = glimpse.calls;
   const Json counts = calls ? Json{{"launches", calls->launches},
                                    {"graph_launches", calls->graph_launches},
@@ -110,6 +115,25 @@ std::string glimpse_json(const Glimpse& glimpse) {
                     {"seconds", glimpse.length.count()},
                     {"devices", boards},
                     {"calls", counts}});
+}
+
+std::string top_json(const TopView& view) {
+  const auto text = [](const std::string& words) { return words.empty() ? Json() : Json(words); };
+  Json devices = Json::array();
+  for (const TopGpu& gpu : view.gpus) {
+    devices.push_back(board_json(gpu.info, gpu.sample.value_or(Sample{})));
+    devices.back().update({{"name", gpu.info.name}, {"governor", text(gpu.governor)}});
+  }
+  Json jobs = Json::array();
+  for (const TopJob& job : view.jobs) {
+    jobs.push_back({{"pid", job.pid},
+                    {"user", job.user},
+                    {"command", job.command},
+                    {"device", or_null(job.gpu)},
+                    {"note", text(job.note)},
+                    {"activity", job.activity ? device_json(*job.activity) : Json()}});
+  }
+  return json_line({{"type", "top"}, {"devices", devices}, {"jobs", jobs}});
 }
 
 }  // namespace flyball

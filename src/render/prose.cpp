@@ -1,5 +1,7 @@
 #include "render/prose.h"
 
+#include <fmt/core.h>
+
 #include "base/text.h"
 
 namespace flyball {

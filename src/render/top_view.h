@@ -40,6 +40,8 @@ void sort_jobs(TopView& view, std::size_t order);
 std::vector<std::string> gpu_lines(const TopView& view, std::size_t width);
 std::vector<std::string> job_lines(const TopView& view, std::size_t width);
 
+std::string top_json(const TopView& view);
+
 /// One job and its kernels.
 std::vector<std::string> detail_lines(const TopJob& job, std::size_t most_kernels, std::size_t width);
 

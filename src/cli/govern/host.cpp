@@ -109,8 +109,10 @@ Status run(const GovernRequest& request, Governor& governor, Watchdog* watchdog,
     service.after_tick(began - start);
     if (request.length && began - start + kTick / 2 >= *request.length) return {};
 
-    // A recording gets every tick. GPM wants over 100 ms between samples, even after a late one.
-    const int ticks = request.record.empty() ? governor.patience() : 1;
+    // A recording or a quick display gets every tick. GPM wants over 100 ms between samples, even after a
+    // late one.
+    const bool eager = !request.record.empty() || (request.every && *request.every < Seconds{1});
+    const int ticks = eager ? 1 : governor.patience();
     const Seconds due = began + kTick * ticks - into_tick;
     if (!service.wait_until(std::max(due, began + 0.55 * kTick), signals)) return {};
   }

@@ -31,7 +31,8 @@ constexpr Seconds kUsualLength{600};
 Status run(const GovernRequest& request, Simulation& simulation, const std::vector<std::size_t>& shown,
            GovernOutput& output) {
   const long ticks = std::lround(request.length.value_or(kUsualLength) / kTick);
-  for (long tick = 1; tick <= ticks; ++tick) {
+  Signals signals({SIGINT, SIGTERM});
+  for (long tick = 1; tick <= ticks && (tick % 25 != 0 || !signals.take()); ++tick) {
     FLY_TRY(output.tick(pick(simulation.step(!request.record.empty()), shown), kTick * tick));
     // Slow enough for a person to see the clocks settle.
     if (output.redraws() && tick <= 3000 && tick % 25 == 0) pause_for(Seconds{tick <= 500 ? 0.12 : 0.02});

@@ -14,7 +14,7 @@ Result<GovernOutput> GovernOutput::open(const GovernRequest& request, GovernMode
   output.view_ = {mode, request.options.settings};
   output.describe_ = std::move(describe);
   output.json_ = request.json;
-  output.redraws_ = !request.json && is_terminal(STDOUT_FILENO) && gpus.size() <= 16;
+  output.redraws_ = !request.json && can_redraw(STDOUT_FILENO) && gpus.size() <= 16;
   const bool simulated = mode == GovernMode::kSimulate && !request.listen;
   const double usual = output.redraws_ || request.json ? (simulated ? 5 : 1) : (simulated ? 120 : 10);
   output.due_ = output.every_ = request.every.value_or(Seconds{usual});
@@ -41,12 +41,13 @@ Status GovernOutput::tick(const Tick& samples, Seconds elapsed) {
   return show(redraws_ ? text : text + '\n');
 }
 
-// A reader that has stalled loses lines, so that it cannot hold up the control of real GPUs.
+// A reader that has stalled, or a log on a full disk, loses lines, so that it cannot hold up the control of
+// real GPUs.
 Status GovernOutput::show(std::string_view text) const {
   if (view_.mode == GovernMode::kSimulate || view_.mode == GovernMode::kReplay) return print(text);
   while (!text.empty() && !would_wait(STDOUT_FILENO)) {
     const std::size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
-    FLY_TRY(print(text.substr(0, length)));
+    if (Status printed = print(text.substr(0, length)); !printed) return errno == EPIPE ? printed : Status{};
     text.remove_prefix(length);
   }
   return {};

@@ -45,7 +45,7 @@ class ProgressBar {
   }
 
  private:
-  bool wanted_ = is_terminal(STDERR_FILENO);
+  bool wanted_ = can_redraw(STDERR_FILENO);
   bool shown_ = false;
   Seconds due_ = steady_now() + Seconds{0.25};
 };
@@ -103,9 +103,6 @@ Status write_rows(const ScanRequest& request, Format format, const scan::Plan& p
 }
 
 Result<int> run_scan(ScanRequest request) {
-  if (std::ranges::any_of(request.aggregates, [](const std::string& list) { return trim(list).empty(); })) {
-    return fail(Fault::kUsage, "--agg: its value is empty. Give a list such as 'sum(x),avg(y)'.");
-  }
   if (request.count) request.aggregates.insert(request.aggregates.begin(), "count(*) AS count");
   request.query.aggregates = fmt::format("{}", fmt::join(request.aggregates, ", "));
   FLY_ASSIGN(const Format format, format_of(request));

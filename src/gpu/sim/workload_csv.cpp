@@ -49,7 +49,16 @@ Status normalise(Workload& workload) {
   if (curve.size() < 2)
     return fail("'{}' has one row. A curve needs two clocks or more.", printable(workload.name));
   const double top = curve.back().speed;
-  for (Workload::Point& point : curve) point.speed /= top;
+  for (Workload::Point& point : curve) {
+    point.speed /= top;
+    // Far outside what a clock can do, as when a thousands separator was read as a decimal point.
+    if (point.speed > 2 || point.speed < 0.1 * (point.clock / curve.back().clock)) {
+      return fail(
+          "'{}' has a speed of {:g} at {:g} MHz and {:g} at {:g} MHz, which no clock explains. Give work a "
+          "second, with no thousands separator.",
+          printable(workload.name), point.speed * top, point.clock.value, top, curve.back().clock.value);
+    }
+  }
   return {};
 }
 
