@@ -71,15 +71,6 @@ def command_for(who: str, name: str, files: Sequence[Path]) -> list[str]:
     return [FLYBALL, "scan", *map(str, files), *query]
 
 
-def covered(events: list[dict[str, Any]]) -> float:
-    """The time in which at least one of a trace's events runs."""
-    total = reached = 0.0
-    for start, end in sorted((event["ts"], event["ts"] + event["dur"]) for event in events):
-        total += max(end - max(start, reached), 0)
-        reached = max(reached, end)
-    return total
-
-
 def prepare(files: Sequence[Path], cold: bool = False) -> None:
     """Puts the files in the page cache, or out of it, and checks that it worked."""
     (evict if cold else cache)(files)
@@ -169,12 +160,7 @@ class Bench:
         prepare(files := self.files(self.size, ".arrow", 8))
         scan = command_for("gpu", "trig", files)
         subprocess.run([FLYBALL, "run", "--no-api", "-o", trace, "--", *scan], check=True, capture_output=True)
-        subprocess.run([FLYBALL, "report", trace, "--perfetto", f"{trace}.json"], check=True)
-        events = json.loads(Path(f"{trace}.json").read_text())["traceEvents"]
-        kernels = [event for event in events if event.get("cat") == "kernel"]
-        copies = [event for event in events if event.get("cat") == "gpu_memcpy" and "HtoD" in event["name"]]
-        hidden = covered(kernels) + covered(copies) - covered(kernels + copies)
-        print(f"A copy to the GPU was under way for {hidden / covered(kernels):.0%} of the kernels' time.")
+        subprocess.run([FLYBALL, "report", trace], check=True)
 
     def cold(self) -> None:
         files = self.files(self.size, ".arrow", 8)
