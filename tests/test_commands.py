@@ -40,6 +40,7 @@ def test_every_command_that_reports_has_json():
         ("config policy.toml", "check FILE"),
         ("savings --since 1M", "minutes or months"),
         ("run -o - -- true", "Name a file"),
+        ("govern --config -", "Name a file"),
         ("govern --simulate --record -", "Name a file"),
     ],
 )

@@ -1,5 +1,6 @@
 """Situations that have broken other governors, and NVML's less usual answers. test_daemon.py has the endings."""
 
+import shutil
 import signal
 
 import pytest
@@ -73,8 +74,10 @@ def test_many_processes_are_listed_whatever_the_size_of_the_drivers_records(host
     assert json_lines((host.dir / "samples").read_text())[1][0]["pids"] == pids
 
 
-def test_mps_clients_and_renderers_are_tenants_but_an_idle_display_server_is_not(host):
-    host.set("pids.0", 4_200_000)
+def test_mps_clients_and_renderers_are_tenants_but_their_servers_are_not(host):
+    (host.dir / "nvidia-cuda-mps-server").symlink_to(shutil.which("sleep"))
+    server = host.start(host.dir / "nvidia-cuda-mps-server", 600)
+    host.set("pids.0", f"4200000 {server.pid}")
     host.set("mps.0", "4200001 1")
     host.set("graphics.0", "4200000 500 4200002 500 4200003 4")
     governed(host, "--for", "1s", "--record", host.dir / "samples")

@@ -57,6 +57,8 @@ def test_root_does_not_take_every_root_job_for_its_own(host):
         host.daemon("--config", host.dir / "policy.toml")
         wait_until(lambda: "exempt" in str(host.status()), "the daemon")
         assert not traced()
+        host.run("pause", "--state-dir", host.state)
+        assert not traced()
     finally:
         host.close()
         group.rmdir()

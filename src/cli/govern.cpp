@@ -24,6 +24,9 @@ Result<int> govern(GovernRequest& request) {
   }
   if (same_file(request.record, request.policy.file))
     return fail(Fault::kUsage, "--record would overwrite the policy. Give it another name.");
+  if (request.policy.file == "-")
+    return fail(Fault::kUsage,
+                "--config is read again on SIGHUP, so it cannot be standard input. Name a file.");
   if (!request.simulate && request.state_dir.empty()) request.state_dir = kDefaultStateDir;
   FLY_ASSIGN(request.options.policy, request.policy.load());
   request.options.settings.budget = request.options.policy->default_terms().budget;

@@ -116,7 +116,7 @@ Result<int> run(const Request& request) {
   print_aside("\n" + (request.json
                           ? activity_json(total, "summary")
                           : activity_text(total, session.fresh(), terminal_width(STDERR_FILENO, 120))));
-  if (request.report) {
+  if (request.report && opened) {
     const auto timeline = read_recording(path);
     timeline ? print_aside((request.json ? "" : "\n") + printed_report(*timeline, request.json))
              : warn(timeline.error().message);

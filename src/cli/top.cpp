@@ -32,12 +32,13 @@ struct Governed {
   std::set<std::string> exempt;
 };
 
-Governed ask_governor(const std::string& state_dir) {
-  const auto state = ask_daemon_state(state_dir, Seconds{0.1});
-  if (!state) return {};
+/// What was exempt stays so while the daemon does not answer.
+Governed ask_governor(const std::string& state_dir, Seconds patience, const Governed& before) {
+  const auto state = ask_daemon_state(state_dir, patience);
+  if (!state) return {.exempt = before.exempt};
   Governed governed;
   for (const DaemonState::Gpu& gpu : state->gpus) {
-    if (gpu.reason == "exempt") governed.exempt.insert(gpu.uuid);
+    if (gpu.exempt) governed.exempt.insert(gpu.uuid);
     governed.words[gpu.uuid] = state->watching ? "watching: " + gpu.reason
                                                : fmt::format("{}, {:.1f}% slower, {:.1f}% saved", gpu.reason,
                                                              100 * gpu.slowdown, 100 * gpu.saved);
@@ -54,7 +55,7 @@ Result<int> top(const Request& request) {
   Signals signals({SIGINT, SIGTERM, SIGHUP});
   auto host = host_if_any();
   Survey survey(host ? &*host : nullptr, request.continuous);
-  Governed governed;
+  Governed governed = ask_governor(request.state_dir, kSocketPatience, {});
   Seconds ask_due{};
   std::optional<TopScreen> screen;
   if (!request.json && is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO) &&
@@ -71,7 +72,7 @@ Result<int> top(const Request& request) {
   bool printed = false;
   while (!signals.wait(Seconds{screen ? 0.005 : 0.1})) {
     if (steady_now() >= ask_due) {
-      governed = ask_governor(request.state_dir);
+      governed = ask_governor(request.state_dir, Seconds{0.1}, governed);
       survey.spare(governed.exempt);
       ask_due = steady_now() + Seconds{1};
     }

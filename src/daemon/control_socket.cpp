@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/socket_address.h"
@@ -70,8 +72,12 @@ Result<DaemonState> ask_daemon_state(const std::string& state_dir, Seconds patie
     const Json status = Json::parse(answer);
     DaemonState state{status.at("mode") == "watch", status.at("paused")};
     for (const Json& gpu : status.at("gpus")) {
-      state.gpus.push_back({gpu.at("uuid"), gpu.at("reason"), gpu.at("locked") == true,
-                            gpu.at("slowdown").at("value"), gpu.at("saved").at("value")});
+      state.gpus.push_back(
+          {gpu.at("uuid"), gpu.at("reason"), gpu.at("locked") == true, gpu.at("slowdown").at("value"),
+           gpu.at("saved").at("value"),
+           gpu.at("reason") == "exempt" || std::ranges::any_of(gpu.at("jobs"), [](const Json& job) {
+             return job.at("governed") == false;
+           })});
     }
     return state;
   } catch (const Json::exception&) {

@@ -34,6 +34,7 @@ struct DaemonState {
     bool locked = false;
     double slowdown = 0;
     double saved = 0;
+    bool exempt = false;  ///< The policy leaves one of its jobs alone.
   };
   bool watching = false;
   bool paused = false;

@@ -93,7 +93,7 @@ void Tracker::notice_processes(const Sample& sample) {
   // Work that was under way just before its process was listed is that process's own.
   if (latest_.pids.empty() ? !sample.pids.empty() && !phase_ : std::ranges::none_of(latest_.pids, stays)) {
     end_job();
-  } else if (phase_ && latest_.tenants > 0 && sample.tenants != latest_.tenants) {
+  } else if (latest_.tenants > 0 && sample.tenants != latest_.tenants) {
     // A newcomer must not inherit another tenant's credit.
     if (sample.tenants > latest_.tenants) end_job();
     if (phase_) end_phase({});

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/process.h"
+
 namespace flyball {
 namespace {
 
@@ -51,6 +53,12 @@ bool has_wide_processes(const std::string& version) {
   return version.starts_with("535.") && std::strtol(version.c_str() + 4, nullptr, 10) < 98;
 }
 
+/// It does its clients' work, and none of its own. The kernel keeps 15 letters of a name.
+bool is_mps_server(std::uint32_t pid) {
+  const auto facts = process_facts(pid);
+  return facts && facts->command == "nvidia-cuda-mps";
+}
+
 using Lister = decltype(nvml::Api::processes);
 
 std::optional<std::vector<nvml::Process>> list_processes(Lister list, nvml::Device device, bool wide) {
@@ -95,8 +103,13 @@ std::optional<std::vector<std::uint32_t>> NvmlDriver::pids_on(nvml::Device devic
     return processes.has_value();
   };
   if (!add(api.processes, 0)) return std::nullopt;
-  // A GPU or driver that has no such processes may refuse these two.
+  // A GPU or driver that has no such processes may refuse the other two lists.
+  const std::size_t direct = pids.size();
   add(api.mps_processes, 0);
+  if (pids.size() > direct) {
+    const auto clients = pids.begin() + static_cast<std::ptrdiff_t>(direct);
+    pids.erase(std::remove_if(pids.begin(), clients, is_mps_server), clients);
+  }
   add(api.graphics_processes, kLeastToDraw);
   std::ranges::sort(pids);
   pids.erase(std::unique(pids.begin(), pids.end()), pids.end());

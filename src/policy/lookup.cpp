@@ -83,7 +83,8 @@ bool incomplete(const Identity& process, Needs needs) {
 }
 
 void look_up(Identity& process, Needs needs, const Places& places) {
-  if (process.user.value_or("").empty()) process.user = user_name(*process.uid);
+  if (Fact name = process.user.value_or("").empty() ? user_name(*process.uid) : std::nullopt)
+    process.user = std::move(name);
   if (!process.pod) name_pod(process, places.pod_logs);
   if (needs.slurm && !process.partition) ask_slurm(process);
   if (needs.wish && !process.wish) process.wish = wish_of(process, places);

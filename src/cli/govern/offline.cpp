@@ -1,4 +1,6 @@
 // The governor with no GPU: on simulated ones, or on recorded samples.
+#include <csignal>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -31,8 +33,13 @@ constexpr Seconds kUsualLength{600};
 Status run(const GovernRequest& request, Simulation& simulation, const std::vector<std::size_t>& shown,
            GovernOutput& output) {
   const long ticks = std::lround(request.length.value_or(kUsualLength) / kTick);
-  Signals signals({SIGINT, SIGTERM});
-  for (long tick = 1; tick <= ticks && (tick % 25 != 0 || !signals.take()); ++tick) {
+  // A handler that works once, so that a second Ctrl-C ends even a write to a stalled reader.
+  static volatile std::sig_atomic_t interrupted = 0;
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  for (long tick = 1; tick <= ticks && interrupted == 0; ++tick) {
     FLY_TRY(output.tick(pick(simulation.step(!request.record.empty()), shown), kTick * tick));
     // Slow enough for a person to see the clocks settle.
     if (output.redraws() && tick <= 3000 && tick % 25 == 0) pause_for(Seconds{tick <= 500 ? 0.12 : 0.02});
