@@ -19,6 +19,7 @@ enum class Fault {
   kDenied,       ///< No permission.
   kUnsupported,  ///< The GPU or its driver cannot do it at all.
   kLost,         ///< The GPU or its driver has gone.
+  kDamaged,      ///< A stored file is not what was written.
 };
 
 /// `message` says what failed, why, and what to do.

@@ -68,7 +68,7 @@ Error Database::failure() const {
                        : code == SQLITE_FULL  ? "Free some space there."
                        : code == SQLITE_ERROR ? "Check that it is flyball's ledger."
                                               : "Check its disk, its free space and its permissions.";
-  return fail(damaged ? Fault::kLost : Fault::kOther, "cannot use {}: {}. {}", printable(path_),
+  return fail(damaged ? Fault::kDamaged : Fault::kOther, "cannot use {}: {}. {}", printable(path_),
               printable(sqlite3_errmsg(database_.get())), remedy);
 }
 

@@ -26,7 +26,7 @@ class Database {
   static Result<Database> open_to_write(const std::string& path, bool simulated);
   static Result<Database> open_to_read(const std::string& path);
 
-  /// Runs one statement, which is compiled only the first time. Damage is an error of kind Fault::kLost.
+  /// Runs one statement, which is compiled only the first time. Damage is a Fault::kDamaged.
   Status run(const std::string& sql, const std::vector<Value>& values = {}, const Visit& visit = {});
 
   /// Runs `work` as one transaction.

@@ -62,7 +62,7 @@ void LedgerWriter::work() {
     const Seconds retention = retention_;
     lock.unlock();
     Status status = write(batch, retention);
-    if (!status && status.error().fault == Fault::kLost) {
+    if (!status && status.error().fault == Fault::kDamaged) {
       set_aside();
       status = write(batch, retention);
     }

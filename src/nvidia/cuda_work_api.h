@@ -14,6 +14,7 @@ constexpr Code kNoDevice = 100;
 
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
+constexpr int kTallestGrid = 6;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventBlockingSync = 1;
 constexpr unsigned kEventNoTiming = 2;

@@ -59,7 +59,8 @@ Result<Device*> Device::find(int ordinal) {
   for (const cuda::Code code :
        {api.device_name(name, sizeof name - 1, device->handle_), api.version(&version),
         api.device_attribute(&major, cuda::kCapabilityMajor, device->handle_),
-        api.device_attribute(&minor, cuda::kCapabilityMinor, device->handle_)}) {
+        api.device_attribute(&minor, cuda::kCapabilityMinor, device->handle_),
+        api.device_attribute(&device->tallest_grid, cuda::kTallestGrid, device->handle_)}) {
     FLY_TRY(device->check(code, "identify it"));
   }
   device->name = printable(name);

@@ -43,6 +43,7 @@ class Device {
   int ordinal = 0;
   std::string name;
   Target target;
+  int tallest_grid = 0;  ///< In blocks.
 
  private:
   int handle_ = 0;

@@ -66,10 +66,13 @@ class GpuLane final : public Lane {
 
   Status launch(cuda::Kernel kernel, int across, int down) {
     void* parameters[] = {&job_};
-    if (down == 0) return {};
-    return device_.check(
-        device_.api.launch(kernel, across, down, 1, kBlockThreads, 1, 1, 0, feed.stream, parameters, nullptr),
-        "launch a kernel");
+    for (job_.first_down = 0; job_.first_down < down; job_.first_down += device_.tallest_grid) {
+      const int rows = std::min(down - job_.first_down, device_.tallest_grid);
+      FLY_TRY(device_.check(device_.api.launch(kernel, across, rows, 1, kBlockThreads, 1, 1, 0, feed.stream,
+                                               parameters, nullptr),
+                            "launch a kernel"));
+    }
+    return {};
   }
 
   /// The constants and the dictionaries stay until a morsel brings other dictionaries.

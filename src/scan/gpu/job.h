@@ -73,6 +73,7 @@ struct Job {
   i64* counter_totals;
   int tile_count;
   int inputs;
+  int first_down;  ///< Added to blockIdx.y. A wide table has more checks or strands than one grid has rows.
 };
 
 }  // namespace flyball::scan

@@ -105,7 +105,8 @@ inline bool index_is_sound(const Column& column, i64 row, Audit check) {
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_check(Job job) {
   const Tile tile = job.tiles[blockIdx.x];
-  const Audit check = job.checks[blockIdx.y];
+  const int number = job.first_down + blockIdx.y;
+  const Audit check = job.checks[number];
   const Column column = job.columns[tile.piece * job.inputs + check.input];
   const int rows = column.values != nullptr ? tile.rows : 0;  // It may not have been sent.
   i64 bytes = 0;
@@ -120,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_check(Job job) 
     }
   }
   const i64 total = block_prefix(bytes).total;
-  if (threadIdx.x == 0) count_of(job, blockIdx.y + 1, blockIdx.x) = total;
+  if (threadIdx.x == 0) count_of(job, number + 1, blockIdx.x) = total;
 }
 
 /// A block for each aggregate, and then one for each counter.
@@ -206,7 +207,7 @@ inline void gather_text(const Survivors& survivors, const Column& column, const 
 extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_gather(Job job) {
   __shared__ u16 rows[kTileRows];
   const Tile tile = job.tiles[blockIdx.x];
-  const Strand strand = job.strands[blockIdx.y];
+  const Strand strand = job.strands[job.first_down + blockIdx.y];
   const Column column = job.columns[tile.piece * job.inputs + strand.input];
   const u32 mine = mask_of(job)[threadIdx.x];
   Prefix prefix = block_prefix(__popc(mine));

@@ -32,6 +32,7 @@ constexpr int kNoDevice = 100;
 constexpr int kInvalidImage = 200;
 constexpr int kInvalidContext = 201;
 constexpr std::size_t kPage = 4096;
+constexpr int kTallestGrid = 3;  // A real one has 65,535 rows, which only a very wide table needs more than.
 
 struct Stream {
   std::deque<std::function<void()>> work;
@@ -177,7 +178,7 @@ int cuDeviceGetName(char* name, int size, int) { return std::snprintf(name, size
 int cuGetExportTable(const void**, const void*) { return kInvalidValue; }  // The real NVRTC asks.
 int cuDeviceGetUuid_v2(void*, int) { return kInvalidValue; }
 int cuDeviceGetAttribute(int* value, int which, int) {
-  return *value = which == 75 ? setting("STANDIN_MAJOR", 9) : 0, 0;
+  return *value = which == 75 ? setting("STANDIN_MAJOR", 9) : which == 6 ? kTallestGrid : 0, 0;
 }
 int cuGetErrorString(int code, const char** text) {
   return *text = code == kOutOfMemory ? "out of memory" : nullptr, 0;
@@ -297,7 +298,7 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
 int cuLaunchKernel(const Kernel* kernel, unsigned across, unsigned down, unsigned, unsigned threads, unsigned,
                    unsigned, unsigned, Stream* stream, void** parameters, void**) {
   return in_context([&] {
-    if (across == 0 || down == 0 || down > 65535 || threads != std::size(fibres.threads))
+    if (across == 0 || down == 0 || down > kTallestGrid || threads != std::size(fibres.threads))
       return kInvalidValue;
     stream->work.emplace_back([=, job = *static_cast<const Job*>(parameters[0])] {
       fibres.kernel = kernel;
