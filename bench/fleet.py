@@ -76,9 +76,11 @@ def kills(args: argparse.Namespace, folder: Path) -> Rows:
         host.allow_writes()
         host.hurry()
         outcome = crashes.crash_repeatedly(host, args.kills, seed=7)
+    if outcome.faults:
+        sys.exit("\n".join(outcome.faults))
     return [
         ("Kills; with a clock locked; on a full disk", f"{args.kills}; {outcome.locked}; {outcome.full}"),
-        ("Locks left, or ledgers unreadable", f"{len(outcome.faults)} {'; '.join(outcome.faults[:3])}"),
+        ("Locks left, or ledgers unreadable", str(len(outcome.faults))),
     ]
 
 

@@ -14,7 +14,7 @@ IMPURE_HEADERS = {"thread", "fstream", "iostream", "unistd.h", "base/files.h", "
 def main() -> int:
     order = re.findall(r"set\(FLYBALL_LAYERS ([^)]*)\)", (ROOT / "CMakeLists.txt").read_text())[0].split()
     faults = []
-    for path in sorted([*ROOT.glob("src/**/*.h"), *ROOT.glob("src/**/*.cpp")]):
+    for path in sorted([*ROOT.glob("src/**/*.h"), *ROOT.glob("src/**/*.cpp"), *ROOT.glob("src/**/*.cuh")]):
         name = path.relative_to(ROOT)
         layer = name.parts[1]
         allowed = ONLY.get(layer, set(order[: order.index(layer)])) | {layer}

@@ -9,8 +9,8 @@ int main(int argc, char** argv) {
   const flyball_event* event = NULL;
   while (stream != NULL && flyball_next(stream, &event, -1) == FLYBALL_EVENT) {
     if (event->kind != FLYBALL_KERNEL || strcmp(event->name, "relu") != 0) continue;
-    printf("%s %ld ns, %u blocks wide, on %s\n", event->name, (long)(event->end_ns - event->start_ns), event->grid[0],
-           event->device_uuid);
+    printf("%s %ld ns, %u blocks wide, on %s, %lu lost\n", event->name, (long)(event->end_ns - event->start_ns), event->grid[0],
+           event->device_uuid, (unsigned long)flyball_dropped(stream));
     flyball_close(stream);
     return 0;
   }

@@ -1,6 +1,7 @@
 """What the end-to-end tests share. They drive the built programs as a user would."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -33,6 +34,10 @@ def flyball(*args, status=0, env=None, **options):
     )
     assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
     return done
+
+
+def verbs():
+    return re.findall(r"^  ([a-z]+) ", flyball("--help").stdout, re.M)
 
 
 def wait_until(condition, what):

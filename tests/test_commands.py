@@ -7,13 +7,9 @@ import signal
 import subprocess
 
 import pytest
-from conftest import DATA, FLYBALL, flyball
+from conftest import DATA, FLYBALL, flyball, verbs
 
 RECORDING = DATA / "findings" / "no_overlap.fixed.fly"
-
-
-def verbs():
-    return re.findall(r"^  ([a-z]+) ", flyball("--help").stdout, re.M)
 
 
 def test_every_flag_refuses_an_empty_value_and_suggests_its_spelling(host):

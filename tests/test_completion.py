@@ -5,12 +5,7 @@ import shlex
 import subprocess
 
 import pytest
-from conftest import FLYBALL, flyball
-
-
-def verbs():
-    listing = re.split("commands:", flyball("--help").stdout, flags=re.IGNORECASE)[-1]
-    return re.findall(r"^  (\w+) ", listing, re.MULTILINE)
+from conftest import FLYBALL, flyball, verbs
 
 
 def flags_of(verb):

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import urllib.request
 
 import pytest
-from conftest import DATA, FLYBALL, flyball, wait_until
+from conftest import DATA, FLYBALL, flyball, free_port, wait_until
 from standin_host import children_of, json_lines, state_of
 
 
@@ -142,8 +144,36 @@ def test_a_shared_clock_is_left_alone(live, kind):
     live.set(f"{kind}.0")
     assert "GPU 0 cannot be governed" in govern(live, "--apply", "--for", "8s").stderr
     assert {gpu for gpu, _, _ in live.writes()} == {1}
+    booked = json.loads(live.run("savings", "--state-dir", live.state, "--by", "gpu", "--json").stdout)["rows"]
+    assert {row["key"] for row in booked if row["measured_joules"] > 0} == {live.uuid(0), live.uuid(1)}
     checks = json.loads(live.run("doctor", "--json", status=1).stdout)["checks"]
     assert [(c["id"], c["gpu"], bool(c["remedy"])) for c in checks if c["status"] == "missing"] == [(kind, 0, True)]
+
+
+def test_mig_that_is_turned_on_and_off_under_a_running_daemon(live):
+    live.daemon("--apply", "--gpu", "0")
+    wait_until(live.lock, "a lock")
+    live.set("mig.0")
+    live.occupy(0, {})
+    wait_until(lambda: "ungovernable" in str(live.status()) and not live.journal(), "the GPU left alone")
+    assert live.lock() is None
+    live.unset("mig.0")
+    live.occupy(0, {})
+    wait_until(live.lock, "a new lock")
+
+
+def test_a_lock_that_the_next_daemon_cannot_release_at_first_is_not_forgotten(live):
+    live.crash_both("--gpu", "0")
+    live.set("stuck.0")
+    live.set("policy.toml", "govern = false")
+    port = free_port()
+    live.daemon("--apply", "--config", live.dir / "policy.toml", "--listen", port)
+    wait_until(lambda: "exempt" in str(live.status()), "the daemon")
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
+        assert re.findall(r"^flyball_gpu_lock_stuck.* (\d)$", page.read().decode(), re.M) == ["1", "0"]
+    assert live.lock()
+    live.unset("stuck.0")
+    wait_until(lambda: live.lock() is None and not live.journal(), "its release")
 
 
 def test_a_lost_gpu_leaves_the_other_governed_and_is_taken_up_again(live):

@@ -79,6 +79,15 @@ def test_a_rule_exempts_a_partition(machine):
     assert machine.gpus.writes() == before
 
 
+def test_each_task_of_an_array_is_told_in_its_own_file(machine):
+    """The last task has the array's own id, and the first is listed with it."""
+    task = "[ $SLURM_ARRAY_TASK_ID = 1 ] || exec sh job"
+    job = submit(machine, f"--array 1-2 --output 'task %j' --wrap '{task}'")
+    wait_for_ledger(machine, job)
+    finish(machine)
+    assert machine.run(f"cd /home/ada; grep -l 'job {job}: GPU energy' task*") == f"task {job}\n"
+
+
 def test_the_epilog_writes_only_where_the_owner_may(machine):
     wait_for_ledger(machine, job := submit(machine, "--output swapped job"))
     machine.run("echo kept >/etc/roots; runuser -u ada -- ln -sf /etc/roots /home/ada/swapped")

@@ -74,6 +74,7 @@ def test_a_reload_takes_a_good_policy_and_refuses_a_bad_one(machine):
     daemon = show(machine, "MainPID")
     machine.write("/etc/flyball/flyball.toml", "budgte = 5\n")
     machine.run("systemctl reload flyball", status=1)
+    machine.wait_for("flyball status --json | jq -r .policy_fault | grep budgte")
     machine.write("/etc/flyball/flyball.toml", "govern = false\n")
     machine.run("systemctl reload flyball")
     machine.wait_for_release()

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 import pytest
-from conftest import BUILD, DATA, ROOT, flyball
+from conftest import BUILD, DATA, ROOT, flyball, verbs
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -50,9 +50,8 @@ def test_examples_use_only_flags_that_exist_and_policies_that_are_valid(page, tm
 
 def test_every_flag_is_in_the_docs():
     manual = "".join(page.read_text() for page in PAGES)
-    verbs = re.findall(r"^  ([a-z]+) ", flyball("--help").stdout, re.M)
-    assert {"govern", "savings", "report"} < set(verbs)
-    for verb in verbs:
+    assert {"govern", "savings", "report"} < set(verbs())
+    for verb in verbs():
         flags = set(re.findall(r"--[a-z-]+", flyball(verb, "--help", status=None).stdout)) - {"--help", "--output"}
         assert [flag for flag in flags if flag not in manual] == [], verb
 

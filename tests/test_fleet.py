@@ -189,7 +189,9 @@ def test_slurm_is_asked_for_a_jobs_account(host):
     try:
         (job,) = host.occupy(0, {"SLURM_JOB_ACCOUNT": "forged"})
         (group / "cgroup.procs").write_text(str(job.pid))
-        (host.dir / "squeue").write_text('#!/bin/sh\ncase "$*" in *--jobs=42*) echo "gpu|physics";; esac\n')
+        (host.dir / "squeue").write_text(
+            '#!/bin/sh\ncase "$*" in *--jobs=42*) seq -f "%g|cpu|other" 420 9000; echo "42|gpu|physics";; esac\n'
+        )
         (host.dir / "squeue").chmod(0o755)
         host.env["PATH"] = f"{host.dir}:{os.environ['PATH']}"
         rules = "[[rule]]\naccount = 'forged'\nbudget = 1\n[[rule]]\npartition = 'gpu'\naccount = 'phys*'\nbudget = 7"

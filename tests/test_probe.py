@@ -272,7 +272,7 @@ def test_the_c_api(host):
     done = subprocess.run(
         [BUILD / "tests" / "c_client", str(job.pid)], env=os.environ | host.env, capture_output=True, text=True
     )
-    assert done.stdout == f"relu 1000000 ns, 132 blocks wide, on {host.uuid(1)}\n"
+    assert done.stdout == f"relu 1000000 ns, 132 blocks wide, on {host.uuid(1)}, 0 lost\n"
     done = subprocess.run([BUILD / "tests" / "c_client", str(2**22 + 1)], capture_output=True, text=True)
     assert done.returncode == 1 and "no process" in done.stderr
 

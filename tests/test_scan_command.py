@@ -166,7 +166,7 @@ def test_a_killed_scan_leaves_nothing(tmp_path, numbers):
 
 def test_a_scan_with_the_same_pid_in_another_container_keeps_its_draft(numbers):
     def draft():
-        (numbers.parent / f".flyball-scan.{os.getpid()}.partial").write_text("theirs")
+        (numbers.parent / f".flyball.{os.getpid()}.partial").write_text("theirs")
 
     scan(numbers, "--limit", 1, "-o", numbers.parent / "out.csv", preexec_fn=draft)
     assert [path.read_text() for path in numbers.parent.glob(".*.partial")] == ["theirs"]
@@ -214,7 +214,7 @@ def test_a_slow_scan_shows_its_progress_on_a_terminal(tmp_path):
     "flags, said",
     [
         (["--limit", "-1"], "whole number"),
-        (["--limit", "1e3"], "whole number"),
+        (["--limit", "1.5"], "whole number"),
         (["--shard", "2/2"], "from 0 to 1"),
         (["--where", " "], "is empty"),
         (["--format", "xml"], "not a choice"),

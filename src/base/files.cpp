@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <random>
 
 #include "base/text.h"
 
@@ -88,16 +89,23 @@ Status write_all(const Fd& fd, std::string_view bytes, const std::string& path) 
   return {};
 }
 
+// A process's number would not do: containers that write to one folder often share it.
+std::string draft_name(const std::string& path) {
+  std::random_device random;
+  return fmt::format("{}/.flyball.{:08x}{:08x}.partial", folder_of(path), random(), random());
+}
+
 Status write_file(const std::string& path, std::string_view bytes) {
   struct stat existing{};
-  if (lstat(path.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode)) {
+  const bool exists = lstat(path.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
     FLY_ASSIGN(const Fd fd, open_to_write(path));
     return write_all(fd, bytes, path);
   }
-  const std::string draft = fmt::format("{}.{}.partial", path, getpid());
-  unlink(draft.c_str());
+  const std::string draft = draft_name(path);
   const Fd fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!fd) return file_error("write", path, errno);
+  if (exists) fchmod(fd.get(), existing.st_mode & 0777);
   Status status = write_all(fd, bytes, path);
   if (status && (fsync(fd.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0)) {
     status = file_error("write", path, errno);
@@ -106,6 +114,10 @@ Status write_file(const std::string& path, std::string_view bytes) {
     unlink(draft.c_str());
     return status;
   }
+  return sync_folder_of(path);
+}
+
+Status sync_folder_of(const std::string& path) {
   const Fd folder(open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder && fsync(folder.get()) != 0 && errno != EINVAL) return file_error("write", path, errno);
   return {};

@@ -29,9 +29,15 @@ Result<std::size_t> read_up_to(const Fd& fd, void* into, std::size_t size, const
 
 Status write_all(const Fd& fd, std::string_view bytes, const std::string& path);
 
-/// Replaces `path` whole or not at all, and returns once the disk has it.
+/// Replaces `path` whole or not at all, and returns once the disk has it. It keeps its permissions.
 /// A device, pipe or link, such as /dev/stdout, is written in place.
 Status write_file(const std::string& path, std::string_view bytes);
+
+/// A new name beside `path`, to write under until the file is whole.
+std::string draft_name(const std::string& path);
+
+/// Returns once the disk has the name `path`.
+Status sync_folder_of(const std::string& path);
 
 Status make_folders(const std::string& path);
 

@@ -86,7 +86,9 @@ Result<Seconds> parse_duration(std::string_view text) {
 }
 
 Result<Seconds> parse_moment(std::string_view text, Seconds now) {
-  if (const auto ago = parse_duration(text); ago && !to_number(text)) return now - *ago;
+  const Result<Seconds> ago = parse_duration(text);
+  if (ago && !to_number(text)) return now - *ago;
+  if (!ago && before_suffix(text, "M")) return ago.error();
   std::string date(trim(text));
   if (date.ends_with('Z')) date.pop_back();
   if (date.size() > 10 && date[10] == ' ') date[10] = 'T';

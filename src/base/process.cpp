@@ -68,7 +68,8 @@ Result<pid_t> spawn(const Launch& launch) {
   return error;
 }
 
-std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience) {
+std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience,
+                                         std::string_view beginning) {
   constexpr std::size_t kLongestLine = 1 << 16;
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
@@ -85,10 +86,13 @@ std::optional<std::string> first_line_of(const std::vector<std::string>& command
   while (text.find('\n') == std::string::npos && text.size() < kLongestLine) {
     pollfd event{from.get(), POLLIN, 0};
     const timespec left = to_timespec(deadline - steady_now());
-    const ssize_t got =
-        ppoll(&event, 1, &left, nullptr) > 0 ? read(from.get(), piece.data(), piece.size()) : 0;
+    const ssize_t got = steady_now() < deadline && ppoll(&event, 1, &left, nullptr) > 0
+                            ? read(from.get(), piece.data(), piece.size())
+                            : 0;
     if (got <= 0) break;
     text.append(piece.data(), got);
+    for (std::size_t end = 0; !text.starts_with(beginning) && (end = text.find('\n')) != std::string::npos;)
+      text.erase(0, end + 1);
   }
   kill(*child, SIGKILL);
   waitpid(*child, nullptr, 0);
@@ -132,10 +136,10 @@ std::vector<std::uint32_t> all_processes(const std::string& proc) {
   return pids;
 }
 
-std::vector<std::uint32_t> process_family(std::uint32_t pid, const std::string& proc) {
+std::vector<std::uint32_t> process_family(std::uint32_t pid) {
   std::multimap<std::uint32_t, std::uint32_t> children;
-  for (const std::uint32_t other : all_processes(proc)) {
-    const auto parent = status_number(fmt::format("{}/{}", proc, other), "PPid", 10);
+  for (const std::uint32_t other : all_processes()) {
+    const auto parent = status_number(fmt::format("/proc/{}", other), "PPid", 10);
     if (parent && other != pid) children.emplace(*parent, other);
   }
   std::vector<std::uint32_t> family = {pid};
@@ -146,9 +150,12 @@ std::vector<std::uint32_t> process_family(std::uint32_t pid, const std::string& 
   return family;
 }
 
-bool has_admin_rights(const std::string& proc) {
+// getrusage would also count the program that this process was before its exec.
+std::int64_t peak_memory() { return status_number("/proc/self", "VmHWM", 10).value_or(0) * 1024; }
+
+bool has_admin_rights() {
   constexpr unsigned kCapSysAdmin = 21;
-  const auto capabilities = status_number(proc + "/self", "CapEff", 16);
+  const auto capabilities = status_number("/proc/self", "CapEff", 16);
   return capabilities ? (*capabilities >> kCapSysAdmin & 1) != 0 : geteuid() == 0;
 }
 

@@ -25,8 +25,10 @@ struct Launch {
 /// If the program cannot be started, errno says why.
 Result<pid_t> spawn(const Launch& launch);
 
-/// The first line that a command prints, if it does so in time. The command is then killed.
-std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience);
+/// The first line with that beginning that a command prints, if it does so in time. The command is then
+/// killed.
+std::optional<std::string> first_line_of(const std::vector<std::string>& command, Seconds patience,
+                                         std::string_view beginning = "");
 
 /// The exit status as a shell gives it: 128 + N for signal N.
 int shell_status(int wait_status);
@@ -51,9 +53,12 @@ inline bool may_see(uid_t user, const ProcessFacts& process) { return user == 0 
 std::vector<std::uint32_t> all_processes(const std::string& proc = "/proc");
 
 /// A process, then its descendants.
-std::vector<std::uint32_t> process_family(std::uint32_t pid, const std::string& proc = "/proc");
+std::vector<std::uint32_t> process_family(std::uint32_t pid);
+
+/// The most memory that this process has had resident, in bytes.
+std::int64_t peak_memory();
 
 /// Whether this process may change clocks, judged by its user and capabilities.
-bool has_admin_rights(const std::string& proc = "/proc");
+bool has_admin_rights();
 
 }  // namespace flyball

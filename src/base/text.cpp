@@ -168,6 +168,10 @@ std::string format_duration(Seconds span) {
   return in_units(span.count(), {{1, "s"}, {1e-3, "ms"}, {1e-6, "us"}, {1e-9, "ns"}});
 }
 
+std::string format_percent(double share, int decimals) {
+  return fmt::format("{:.{}f}%", 100 * share, decimals);
+}
+
 std::string format_bytes(double bytes) {
   return in_units(bytes, {{1e12, "TB"}, {1e9, "GB"}, {1e6, "MB"}, {1e3, "kB"}, {1, "B"}});
 }

@@ -35,6 +35,9 @@ std::string format_time(Seconds wall);
 std::string format_duration(Seconds span);
 inline std::string format_nanos(Nanos span) { return format_duration(to_seconds(span)); }
 
+/// A fraction as "12.5%".
+std::string format_percent(double share, int decimals = 0);
+
 /// Decimal units: "1.5 GB".
 std::string format_bytes(double bytes);
 

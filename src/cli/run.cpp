@@ -3,12 +3,15 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "cli/flags.h"
 #include "cli/recorder.h"
 #include "cli/report.h"
@@ -31,6 +34,19 @@ struct Request {
   bool no_api = false;
   bool json = false;
 };
+
+bool can_start(const std::string& program) {
+  const auto runs = [](const std::string& file) {
+    std::error_code ignored;
+    return eaccess(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file, ignored);
+  };
+  if (program.find('/') != std::string::npos) return runs(program);
+  const char* folders = std::getenv("PATH");
+  return std::ranges::any_of(split(folders != nullptr ? folders : "/bin:/usr/bin", ':'),
+                             [&](std::string_view folder) {
+                               return runs(fmt::format("{}/{}", folder.empty() ? "." : folder, program));
+                             });
+}
 
 /// Follows the child to its end, and returns its wait status.
 int follow(pid_t child, Signals& signals, Witness& witness, RunSocket& socket, Session& session,
@@ -86,7 +102,8 @@ Result<int> run(const Request& request) {
       request.report && request.output.empty() ? std::tmpfile() : nullptr, std::fclose);
   if (scratch) fcntl(fileno(scratch.get()), F_SETFD, FD_CLOEXEC);
   const std::string path = scratch ? fmt::format("/proc/self/fd/{}", fileno(scratch.get())) : request.output;
-  if (!path.empty()) FLY_TRY(check_writable(path));
+  // A mistyped command must leave an earlier recording whole.
+  FLY_ASSIGN(Recorder recorder, Recorder::open(can_start(request.command[0]) ? path : ""));
   FLY_ASSIGN(RunSocket socket, RunSocket::open());
   signal(SIGCHLD, SIG_DFL);
   Signals signals(
@@ -105,10 +122,6 @@ Result<int> run(const Request& request) {
     warn(child.error().message);
     return status;
   }
-  // Only now, so that a mistyped command leaves an earlier recording whole.
-  Result<Recorder> opened = Recorder::open(path);
-  if (!opened) warn(opened.error().message + " Nothing is recorded.");
-  Recorder recorder = opened ? *std::move(opened) : Recorder{};
   session.note_process(*child).command = request.command[0];
   const int status = follow(*child, signals, witness, socket, session, recorder);
 
@@ -116,7 +129,7 @@ Result<int> run(const Request& request) {
   print_aside("\n" + (request.json
                           ? activity_json(total, "summary")
                           : activity_text(total, session.fresh(), terminal_width(STDERR_FILENO, 120))));
-  if (request.report && opened) {
+  if (request.report) {
     const auto timeline = read_recording(path);
     timeline ? print_aside((request.json ? "" : "\n") + printed_report(*timeline, request.json))
              : warn(timeline.error().message);

@@ -95,9 +95,10 @@ std::string complaint(const CLI::ParseError& error, const Verb* verb,
     if (uses > 1 && error.get_name() == "ArgumentMismatch" && text.starts_with(names.back()))
       return fmt::format("{} is given more than once. Keep one.", names.back());
   }
+  const bool unexpected = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
   for (const std::string& argument : arguments) {
     const std::string name = name_in(argument);
-    if (error.get_name() == "ExtrasError" && name.starts_with("--") && std::ranges::count(known, name) == 0)
+    if (unexpected && name.starts_with("--") && std::ranges::count(known, name) == 0)
       return fmt::format("there is no flag '{}'.{}", printable(name), suggestion(name, known));
   }
   return text;

@@ -44,6 +44,7 @@ CleanupOutcome clean_up(const Journal& journal, NvmlHost& host, const Cleanup& c
       journal.forget(entry.uuid);
     } else {
       outcome.failed.push_back(done.error().message);
+      outcome.stuck.push_back(entry);
     }
   }
   return outcome;

@@ -20,6 +20,7 @@ struct Cleanup {
 struct CleanupOutcome {
   std::vector<std::string> released;  ///< A sentence for each entry dealt with.
   std::vector<std::string> failed;
+  std::vector<JournalEntry> stuck;    ///< Those that failed.
   std::vector<std::string> not_mine;  ///< UUIDs.
 };
 

@@ -38,6 +38,12 @@ Status ClockLock::release() {
   return {};
 }
 
+void ClockLock::inherit(const JournalEntry& entry) {
+  if (!own_ceiling_) own_ceiling_ = entry.restore;
+  if (watchdog_ != nullptr) watchdog_->guard(gpu_.info().uuid, true);
+  journalled_ = in_doubt_ = stuck_ = true;
+}
+
 void ClockLock::forget() {
   if (journal_ != nullptr) journal_->forget(gpu_.info().uuid);
   if (watchdog_ != nullptr) watchdog_->guard(gpu_.info().uuid, false);

@@ -32,6 +32,9 @@ class ClockLock {
   /// Lifts the lock and strikes it from the journal.
   Status release();
 
+  /// Answers for a lock that an earlier daemon left, and that could not be released.
+  void inherit(const JournalEntry& entry);
+
   /// Makes the next set() write, because someone else may have changed the lock.
   void doubt() { in_doubt_ = journalled_; }
 

@@ -38,6 +38,12 @@ Governor::Governor(const std::vector<Gpu*>& gpus, const Options& options)
   }
 }
 
+void Governor::inherit(const JournalEntry& entry) {
+  for (Post& post : posts_) {
+    if (post.gpu->info().uuid == entry.uuid) post.lock->inherit(entry);
+  }
+}
+
 void Governor::tell(std::string& known, const std::string& fault, const Post& post) {
   if (fault == known) return;
   news_.push_back(fault.empty() ? fmt::format("GPU {}: working again.", post.gpu->info().index) : fault);
@@ -50,6 +56,11 @@ Tick Governor::read() {
     Post& post = posts_[i];
     if (still_waiting(post.ticks_to_read)) continue;
     auto sample = post.gpu->sample();
+    const std::string_view obstacle = post.gpu->obstacle();
+    if (std::exchange(post.obstacle, obstacle) != obstacle && !obstacle.empty()) {
+      news_.push_back(fmt::format("GPU {} cannot be governed: {}. See flyball doctor.",
+                                  post.gpu->info().index, obstacle));
+    }
     tell(post.read_fault, sample ? "" : sample.error().message, post);
     if (!sample) {
       post.ticks_to_read = kRetryTicks;
@@ -71,7 +82,9 @@ Tick Governor::read() {
 
 Decision Governor::decision(std::size_t gpu) const {
   const Decision& made = observer_.decisions()[gpu];
-  return paused_ && made.reason != Reason::kIdle ? Decision{{}, Reason::kPaused} : made;
+  if (made.reason == Reason::kIdle) return made;
+  if (paused_) return {{}, Reason::kPaused};
+  return posts_[gpu].obstacle.empty() ? made : Decision{{}, Reason::kUngovernable};
 }
 
 void Governor::pause(bool paused) {
@@ -86,7 +99,7 @@ void Governor::pause(bool paused) {
 Status Governor::act(const Tick& tick, bool may_lock) {
   for (std::size_t i = 0; i < posts_.size(); ++i) {
     Terms terms = tenancy_.terms(i);
-    terms.governed = terms.governed && !paused_;
+    terms.governed = terms.governed && !paused_ && posts_[i].obstacle.empty();
     observer_.set_terms(i, terms);
   }
   observer_.take(tick);

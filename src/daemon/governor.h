@@ -28,6 +28,9 @@ class Governor {
   void set_policy(Policy policy) { tenancy_.set_policy(std::move(policy)); }
   const Policy& policy() const { return tenancy_.policy(); }
 
+  /// Goes on trying to release a lock that an earlier daemon left, if it is on one of these GPUs.
+  void inherit(const JournalEntry& entry);
+
   /// Pausing releases every clock at once. The jobs are still watched.
   void pause(bool paused);
 
@@ -61,6 +64,7 @@ class Governor {
     ProbeSampler probes;
     std::string read_fault;
     std::string write_fault;
+    std::string_view obstacle;
     bool denied = false;
     int ticks_to_read = 0;
     int ticks_to_write = 0;

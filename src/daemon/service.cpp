@@ -59,8 +59,11 @@ Status Service::take_state_dir() {
   Fd lock(open(state_lock_path(folder).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!lock)
     return fail("cannot write in {}: {}. Choose another --state-dir.", printable(folder), errno_text());
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    booked_by_another_ = true;
     return fail("another daemon has those in {}. Give each its own --state-dir.", printable(folder));
+  }
+  if (std::exchange(booked_by_another_, false)) books_.start_afresh();
   FLY_ASSIGN(Fd listener, listen_in(folder));
   state_lock_ = std::move(lock);
   ledger_.emplace(ledger_path(folder), options_.mode == GovernMode::kSimulate);

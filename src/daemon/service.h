@@ -61,6 +61,7 @@ class Service {
   Brake brake_;
   Bookkeeper books_;
   Fd state_lock_;
+  bool booked_by_another_ = false;  // another daemon had the ledger when this one last looked
   std::optional<LedgerWriter> ledger_;
   HostStatus status_;
   Seconds publish_at_{};

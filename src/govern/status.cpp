@@ -35,6 +35,8 @@ std::pair<const char*, const char*> words(Reason reason) {
       return {"power-cap", "lowered for the power cap"};
     case Reason::kExempt:
       return {"exempt", "left alone by policy"};
+    case Reason::kUngovernable:
+      return {"ungovernable", "cannot be governed: see flyball doctor"};
     case Reason::kPaused:
       return {"paused", "paused"};
   }

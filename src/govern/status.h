@@ -25,11 +25,14 @@ enum class Reason {
   kInStep,
   kPowerCap,
   kExempt,
+  kUngovernable,
   kPaused,
 };
 constexpr int kReasonCount = static_cast<int>(Reason::kPaused) + 1;
 
-inline bool left_alone(Reason reason) { return reason == Reason::kExempt || reason == Reason::kPaused; }
+inline bool left_alone(Reason reason) {
+  return reason == Reason::kExempt || reason == Reason::kUngovernable || reason == Reason::kPaused;
+}
 
 /// A stable name for programs, such as "at-budget".
 const char* reason_id(Reason reason);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
@@ -8,7 +9,7 @@
 
 namespace flyball {
 
-/// A real, simulated or replayed GPU. Errors of kind Fault::kLost may pass: keep asking.
+/// A real or simulated GPU. Errors of kind Fault::kLost may pass: keep asking.
 class Gpu {
  public:
   virtual ~Gpu() = default;
@@ -17,6 +18,9 @@ class Gpu {
 
   /// Covers the time since the last call. The first has no length.
   virtual Result<Sample> sample() = 0;
+
+  /// Why its clock must be left alone, as of the last sample. Empty if it need not be.
+  virtual std::string_view obstacle() const { return {}; }
 
   /// Locks only the ceiling, so that an idle GPU can still rest. The lock outlives this process.
   virtual Status limit(Megahertz ceiling) = 0;

@@ -116,11 +116,9 @@ void NvmlGpu::describe() {
   info_.name = api.name(device_, name, nvml::kTextSize) == kSuccess ? name : "unknown GPU";
   info_.clocks = supported_clocks(api, device_);
 
-  unsigned mig = 0;
-  unsigned pending = 0;
   int mode = 0;
   nvml::Utilization utilization{};
-  abilities_.mig = api.mig(device_, &mig, &pending) == kSuccess && mig != 0;
+  read_mig();
   abilities_.vgpu = api.virtualization(device_, &mode) == kSuccess &&
                     (mode == nvml::kVirtualGuest || mode == nvml::kVirtualHost);
   if (api.persistence(device_, &mode) == kSuccess) abilities_.persistence = mode != 0;
@@ -135,6 +133,12 @@ void NvmlGpu::describe() {
   abilities_.gpm = api.gpm_allocate(&gpm_->earlier) == kSuccess &&
                    api.gpm_allocate(&gpm_->later) == kSuccess &&
                    api.gpm_sample(device_, gpm_->later) == kSuccess;
+}
+
+std::string_view NvmlGpu::obstacle() const {
+  if (abilities_.mig) return "MIG is on, so several tenants share its clock and no counter tells them apart";
+  if (abilities_.vgpu) return "it is a virtual GPU, whose clock other guests share";
+  return info_.clocks.empty() ? "the driver lists no clocks for it" : "";
 }
 
 nvml::Code NvmlGpu::connect() {
@@ -183,6 +187,8 @@ Result<Sample> NvmlGpu::sample() {
     pids_due_ = sample.time + (ceiling_ ? kPidsEveryWhileLocked : kPidsEvery);
     // The counter corrects the power readings, and a correction belongs to the job that it is about.
     if (pids_ != before) energy_due_ = sample.time;
+    // MIG can be switched only while no process uses the GPU.
+    if (pids_ != before || pids_.empty()) read_mig();
   }
   was_working_ = working;
   sample.pids = pids_;
@@ -248,6 +254,12 @@ std::optional<Joules> NvmlGpu::read_energy() const {
 
 void NvmlGpu::read_pids() {
   if (auto pids = driver_->pids_on(device_)) pids_ = *std::move(pids);
+}
+
+void NvmlGpu::read_mig() {
+  unsigned mode = 0;
+  unsigned pending = 0;
+  if (driver_->api.mig(device_, &mode, &pending) == kSuccess) abilities_.mig = mode != 0;
 }
 
 Result<NvmlHost> open_nvml_host(NvmlGpu::Access access) {

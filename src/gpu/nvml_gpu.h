@@ -34,6 +34,7 @@ class NvmlGpu final : public Gpu {
   const GpuInfo& info() const override { return info_; }
   const Abilities& abilities() const { return abilities_; }
   Result<Sample> sample() override;
+  std::string_view obstacle() const override;
   Status limit(Megahertz ceiling) override { return write(ceiling); }
   Status release() override { return write(std::nullopt); }
 
@@ -58,6 +59,7 @@ class NvmlGpu final : public Gpu {
   std::optional<Watts> read_power(bool instant) const;
   std::optional<Joules> read_energy() const;
   void read_pids();
+  void read_mig();
 
   std::shared_ptr<NvmlDriver> driver_;
   Access access_;

@@ -15,7 +15,7 @@ namespace flyball {
 constexpr Seconds kTick{0.2};
 
 /// Tracing even once leaves each launch dearer for good. A GPU this busy hides that from its job, but a job
-/// that is bound by its host can stay 7% slower, so flyball never traces one of those unasked.
+/// that is bound by its host stays slower, so flyball never traces one of those unasked.
 constexpr double kLeastBusyToTrace = 0.9;
 
 struct GpuInfo {

@@ -207,6 +207,16 @@ void Bookkeeper::close_off(const GpuInfo& gpu, const Pilot& pilot) {
   post(found->second, true);
 }
 
+void Bookkeeper::start_afresh() {
+  changed_ = {};
+  for (auto& [index, book] : books_) {
+    const GpuInfo gpu{index, book.idle.usage.gpu.uuid, book.idle.usage.gpu.model};
+    begin_usage(book.idle, gpu, book.now);
+    for (Stay& stay : book.stays) begin_usage(stay, gpu, book.now);
+    post(book, true);
+  }
+}
+
 std::vector<JobView> Bookkeeper::jobs_on(const GpuInfo& gpu) const {
   std::vector<JobView> views;
   const auto found = books_.find(gpu.index);

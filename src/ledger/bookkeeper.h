@@ -39,6 +39,9 @@ class Bookkeeper {
   /// Brings a GPU's records up to date. That otherwise happens every few seconds, and when a job ends.
   void close_off(const GpuInfo& gpu, const Pilot& pilot);
 
+  /// Forgets what has been used so far, which someone else has booked.
+  void start_afresh();
+
   Entries take() { return std::exchange(changed_, {}); }
   std::vector<JobView> jobs_on(const GpuInfo& gpu) const;
 

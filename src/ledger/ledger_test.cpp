@@ -92,6 +92,22 @@ TEST_F(Ledger, APeriodTakesItsPartOfALongJob) {
   EXPECT_NEAR(read({.since = kStart + Seconds{4.5 * 3600}}).total.amounts.joules, 100 * 1800, 1e-3);
 }
 
+TEST_F(Ledger, APeriodTakesItsPartOfTheDecisionsToo) {
+  run({1}, 3000);
+  write();
+  const Savings part = read({.by = Grouping::kJob, .since = kStart + Seconds{2400}, .job = "slurm/1"});
+  EXPECT_NEAR(part.total.amounts.seconds, 600, 1e-3);
+  EXPECT_NEAR(part.decisions.at(0).seconds, 600, 1e-3);
+}
+
+TEST_F(Ledger, ADaemonThatTakesOverBooksOnlyWhatFollows) {
+  run({1}, 3000);
+  books.start_afresh();
+  run({1}, 10);
+  write();
+  EXPECT_DOUBLE_EQ(read({.by = Grouping::kJob, .job = "slurm/1"}).total.amounts.joules, 10 * 100);
+}
+
 TEST_F(Ledger, RetentionDropsOldRecordsButNotARunningJob) {
   run({1}, 100);
   run({2}, 10 * 3600);

@@ -200,10 +200,13 @@ Status read_decisions(Database& database, const Selection& selection, Savings& s
   };
   FLY_TRY(selection.run(database, "SELECT uuid, max(budget) FROM usage CROSS JOIN gpus ON gpus.id = gpu",
                         "GROUP BY uuid ORDER BY number", take_gpu));
-  return selection.run(database,
-                       "SELECT reason, sum(decisions.seconds), sum(mhz_seconds), min(lowest_ceiling_mhz) "
-                       "FROM usage CROSS JOIN decisions ON decisions.usage = usage.id",
-                       "GROUP BY reason ORDER BY 2 DESC", take_spell);
+  constexpr const char* kShare = "coalesce(1.0 * (min(ended, ?4) - max(started, ?3)) / (ended - started), 1)";
+  return selection.run(
+      database,
+      fmt::format("SELECT reason, sum({0} * decisions.seconds), sum({0} * mhz_seconds), "
+                  "min(lowest_ceiling_mhz) FROM usage CROSS JOIN decisions ON decisions.usage = usage.id",
+                  kShare),
+      "GROUP BY reason ORDER BY 2 DESC", take_spell);
 }
 
 Status read_all(Database& database, const std::string& path, Savings& savings) {

@@ -70,7 +70,7 @@ void Survey::follow(Job& job, Nanos now) {
     }
     if (!may_trace(job)) {
       job.shown.note = "not traced: that could slow it for good";
-      job.looked_at = true;
+      job.looked_at = primed();
       job.due = now + kSecond;
       return;
     }
@@ -100,10 +100,13 @@ void Survey::update() {
   for (auto& [pid, job] : jobs_) follow(job, now);
 }
 
+bool Survey::primed() const {
+  return std::ranges::all_of(gpus_,
+                             [](const TopGpu& gpu) { return !gpu.sample || gpu.sample->length.count() > 0; });
+}
+
 bool Survey::complete() const {
-  const auto primed = [](const TopGpu& gpu) { return !gpu.sample || gpu.sample->length.count() > 0; };
-  return std::ranges::all_of(gpus_, primed) &&
-         std::ranges::all_of(jobs_, [](const auto& entry) { return entry.second.looked_at; });
+  return primed() && std::ranges::all_of(jobs_, [](const auto& entry) { return entry.second.looked_at; });
 }
 
 TopView Survey::view() const {

@@ -39,6 +39,8 @@ class Survey {
   };
 
   void find_jobs();
+  /// A GPU's first sample does not tell how busy it is.
+  bool primed() const;
   bool may_trace(const Job& job) const;
   void follow(Job& job, Nanos now);
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/parse.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -53,15 +54,17 @@ void name_pod(Identity& process, const std::string& pod_logs) {
   }
 }
 
-// The job's environment has these too, but there its owner could forge them.
+// The job's environment has these too, but there its owner could forge them. Asked about an array's own id or
+// a heterogeneous job's first, squeue lists every part.
 void ask_slurm(Identity& process) {
-  const Fact line = first_line_of(
-      {"squeue", "--noheader", "--states=all", "--jobs=" + process.place.slurm_job, "--format=%P|%a"},
-      kSlurmPatience);
+  const std::string& job = process.place.slurm_job;
+  const Fact line =
+      first_line_of({"squeue", "--noheader", "--states=all", "--jobs=" + job, "--format=%A|%P|%a"},
+                    kSlurmPatience, to_number(job) ? job + '|' : "");
   const auto parts = split(line ? std::string_view(*line) : "", '|');
-  if (parts.size() != 2) return;
-  process.partition = trim(parts[0]);
-  process.account = trim(parts[1]) == "(null)" ? "" : trim(parts[1]);
+  if (parts.size() != 3) return;
+  process.partition = trim(parts[1]);
+  process.account = trim(parts[2]) == "(null)" ? "" : trim(parts[2]);
 }
 
 }  // namespace

@@ -27,15 +27,31 @@ Match match_any(const std::vector<std::string>& patterns, std::initializer_list<
   return best;
 }
 
+/// A pattern that begins with a wildcard for one letter is about indices: "[!0]" would fit every UUID.
+Match match_gpu(const std::vector<std::string>& patterns, const GpuInfo& gpu) {
+  std::vector<std::string> of_uuids = patterns;
+  std::erase_if(of_uuids, [](const std::string& pattern) { return pattern.find_first_of("[?") == 0; });
+  return std::max(match_any(patterns, {std::to_string(gpu.index)}),
+                  match_any(of_uuids, {gpu.uuid}, FNM_CASEFOLD, "*"));
+}
+
+/// A container's users often have no name. The host's do, unless their directory server is down.
+Match match_user(const std::vector<std::string>& patterns, const Identity& process) {
+  const bool by_name = std::ranges::any_of(patterns, [](const std::string& pattern) {
+    return pattern.find_first_not_of("0123456789*?[]-!") != std::string::npos;
+  });
+  const bool name_missing =
+      process.user == "" && process.place.container.empty() && process.place.pod_uid.empty();
+  return match_any(patterns, {std::to_string(*process.uid), by_name && name_missing ? Fact() : process.user});
+}
+
 Match match_trait(Trait trait, const std::vector<std::string>& patterns, const Identity& process,
                   const GpuInfo& gpu) {
-  if (trait == Trait::kGpu)
-    return std::max(match_any(patterns, {std::to_string(gpu.index)}),
-                    match_any(patterns, {gpu.uuid}, FNM_CASEFOLD, "*"));
+  if (trait == Trait::kGpu) return match_gpu(patterns, gpu);
   if (!process.uid) return Match::kMaybe;
   switch (trait) {
     case Trait::kUser:
-      return match_any(patterns, {std::to_string(*process.uid), process.user});
+      return match_user(patterns, process);
     case Trait::kCgroup:
       return match_any(patterns, {process.place.cgroup}, FNM_LEADING_DIR);
     case Trait::kContainer:

@@ -133,6 +133,23 @@ TEST(Policy, EachSettingComesFromTheFirstRuleThatMatchesAndSetsIt) {
   EXPECT_EQ(policy_of("budget = 7").judge({}, {0}).terms, (Terms{0.07}));
 }
 
+TEST(Policy, APatternForIndicesIsNotTriedOnUuids) {
+  for (const char* pattern : {"[!0]", "[1-7]", "??"}) {
+    const Policy policy = policy_of(fmt::format("[[rule]]\ngpu = ['{}', 1]\nbudget = 20", pattern));
+    EXPECT_EQ(policy.judge(user("a"), {0, "GPU-12"}).terms, Terms{}) << pattern;
+    EXPECT_EQ(policy.judge(user("a"), {1, "GPU-34"}).terms, (Terms{0.2})) << pattern;
+  }
+}
+
+TEST(Policy, AHostsUserWithNoNameMayBeAnyNamedUser) {
+  const Policy by_name = policy_of("[[rule]]\nuser = 'web'\ngovern = false");
+  Identity nameless = user("");
+  EXPECT_FALSE(by_name.judge(nameless, {}).terms.governed);
+  EXPECT_TRUE(policy_of("[[rule]]\nuser = [7, '2*']\ngovern = false").judge(nameless, {}).terms.governed);
+  nameless.place.container = kContainer;
+  EXPECT_TRUE(by_name.judge(nameless, {}).terms.governed);
+}
+
 TEST(Policy, AJobGetsOnlyWhatItMayAskFor) {
   const auto terms = [](const char* file, const char* wish) {
     return policy_of(file).judge(user("a", wish), {}).terms;

@@ -7,7 +7,7 @@
 namespace flyball {
 namespace {
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string percent(double share) { return format_percent(share, 1); }
 std::string percent(const Estimate& share) {
   return fmt::format("{} ±{:.1f}", percent(share.value), 100 * share.margin);
 }

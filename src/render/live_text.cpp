@@ -44,7 +44,7 @@ std::vector<std::string> kernel_lines(const DeviceActivity& activity, std::size_
   for (const KernelTotal& kernel :
        std::span(activity.kernels).first(std::min(most, activity.kernels.size()))) {
     table.add({format_nanos(kernel.total),
-               fmt::format("{:.1f}%", 100 * static_cast<double>(kernel.total) / std::max(all, 1.0)),
+               format_percent(static_cast<double>(kernel.total) / std::max(all, 1.0), 1),
                std::to_string(kernel.calls), format_duration(to_seconds(kernel.total) / kernel.calls),
                short_kernel_name(kernel.name)});
   }

@@ -146,7 +146,7 @@ Status report_as_html(const Report& report, const Timeline& timeline, std::strin
   names.emplace_back("iteration");
   const std::string extras = fmt::format(
       R"({{"title":{},"source":{},"leftOut":{},"labels":{},"names":{},"shortNames":{},"power":{}}})",
-      json_string(printable(title)), json_string(source_label(report.source)), tracks.left_out(),
+      json_string(printable(title)), json_string(name_of(report.source).label), tracks.left_out(),
       json_list(kPartNames, [](const PartName& part) { return json_string(part.label); }),
       json_list(names, [](const std::string& name) { return json_string(printable(name)); }),
       json_list(report.kernels,

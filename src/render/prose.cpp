@@ -65,23 +65,23 @@ std::string short_kernel_name(std::string_view name) {
 
 std::string share_text(Nanos part, Nanos whole, int decimals) {
   if (whole <= 0) return "-";
-  return fmt::format("{:.{}f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole), decimals);
+  return format_percent(static_cast<double>(part) / static_cast<double>(whole), decimals);
 }
 
 std::string format_change(Nanos change) { return (change > 0 ? "+" : "") + format_nanos(change); }
 
-std::string_view source_label(Source source) {
+SourceName name_of(Source source) {
   switch (source) {
     case Source::kRun:
-      return "flyball run";
+      return {"run", "flyball run"};
     case Source::kAttach:
-      return "flyball attach";
+      return {"attach", "flyball attach"};
     case Source::kKineto:
-      return "PyTorch profiler";
+      return {"kineto", "PyTorch profiler"};
     case Source::kNsight:
-      break;
+      return {"nsight", "Nsight Systems"};
   }
-  return "Nsight Systems";
+  return {};
 }
 
 }  // namespace flyball

@@ -22,6 +22,10 @@ std::string share_text(Nanos part, Nanos whole, int decimals = 1);
 std::string format_change(Nanos change);
 
 /// "flyball run", "PyTorch profiler".
-std::string_view source_label(Source source);
+struct SourceName {
+  std::string_view id;  ///< For programs.
+  std::string_view label;
+};
+SourceName name_of(Source source);
 
 }  // namespace flyball

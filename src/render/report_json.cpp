@@ -1,4 +1,5 @@
 #include "render/json.h"
+#include "render/prose.h"
 #include "render/report_printers.h"
 #include "trace/transfers.h"
 
@@ -86,9 +87,8 @@ Json series_json(const Series& series) {
 }  // namespace
 
 std::string report_as_json(const Report& report) {
-  constexpr std::array kSources{"run", "attach", "kineto", "nsight"};
   return json_line(
-      {{"source", kSources[static_cast<std::size_t>(report.source)]},
+      {{"source", name_of(report.source).id},
        {"command", report.command.empty() ? Json() : Json(report.command)},
        {"split", split_json(report.run)},
        {"iteration", report.iteration ? iteration_json(*report.iteration) : Json()},

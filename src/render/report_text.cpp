@@ -15,7 +15,7 @@ constexpr std::size_t kMostDevices = 8;
 
 std::string headline(const Report& report, std::size_t width) {
   std::string text =
-      fmt::format("{} of wall time, from {}.", format_nanos(report.run.wall), source_label(report.source));
+      fmt::format("{} of wall time, from {}.", format_nanos(report.run.wall), name_of(report.source).label);
   if (const auto& loop = report.iteration) {
     const bool one = loop->spans.size() == 1;
     text += fmt::format(

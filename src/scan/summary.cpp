@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "base/files.h"
+#include "base/process.h"
 #include "nvidia/nvrtc_api.h"
 #include "render/json.h"
 
@@ -28,15 +28,6 @@ struct Inputs {
     }
   }
 };
-
-/// getrusage would also count the program that this process was before its exec.
-std::int64_t peak_memory() {
-  const Result<std::string> status = read_file("/proc/self/status", 1 << 20);
-  const std::size_t at = status ? status->find("VmHWM:") : std::string::npos;
-  return at == std::string::npos
-             ? 0
-             : std::strtoll(status->c_str() + at + std::strlen("VmHWM:"), nullptr, 10) * 1024;
-}
 
 std::string line(std::string_view label, std::string_view text) {
   return fmt::format("{:<12}{}\n", label, text);

@@ -4,7 +4,7 @@
 //   lock.N    GPU N's ceiling, while it has one   pids.N    its processes; "none" makes it idle
 //   driver    its version (default "stand-in")     cap.N     the clock that its power limit allows
 //   mps.N, graphics.N    its other processes, each with its megabytes
-//   denied, unloaded, no-gpm, no-power, no-clock, lost.N, mig.N, vgpu.N    exist or do not
+//   denied, unloaded, no-gpm, no-power, no-clock, lost.N, stuck.N, mig.N, vgpu.N    exist or do not
 // Each GPU's job loses a fifth of what its clock does.
 #include <unistd.h>
 
@@ -86,6 +86,7 @@ Code hand_out(const std::vector<WideProcess>& all, Device device, unsigned* coun
 Code write_lock(Device device, unsigned low, unsigned high) {
   std::ofstream(path("writes"), std::ios::app) << index_of(device) << ' ' << low << ' ' << high << '\n';
   if (exists(path("denied"))) return kNoPermission;
+  if (exists(path("stuck", device))) return kGpuIsLost;
   return with(device, [&] {
     const std::string draft = path("draft", device) + "." + std::to_string(getpid());
     if (high != 0) std::ofstream(draft) << high;

@@ -17,15 +17,6 @@
 namespace flyball {
 namespace {
 
-/// Why flyball must leave this GPU's clock alone, if it must.
-std::optional<std::string> obstacle(const NvmlGpu& gpu) {
-  if (gpu.abilities().mig)
-    return "MIG is on, so several tenants share its clock and no counter tells them apart";
-  if (gpu.abilities().vgpu) return "it is a virtual GPU, whose clock other guests share";
-  if (gpu.info().clocks.empty()) return "the driver lists no clocks for it";
-  return std::nullopt;
-}
-
 Result<std::vector<Gpu*>> choose_gpus(const NvmlHost& host, const GovernRequest& request) {
   std::vector<GpuInfo> infos;
   infos.reserve(host.gpus.size());
@@ -40,9 +31,7 @@ Result<std::vector<Gpu*>> choose_gpus(const NvmlHost& host, const GovernRequest&
       return fail(Fault::kUsage, "--max-clock: GPU {} cannot run under {:.0f} MHz. Give a clock in MHz.",
                   info.index, info.clocks.front().value);
     }
-    const auto reason = obstacle(*host.gpus[place]);
-    if (reason) warn(fmt::format("GPU {} cannot be governed: {}. See flyball doctor.", info.index, *reason));
-    if (!reason || !request.apply) gpus.push_back(host.gpus[place].get());
+    gpus.push_back(host.gpus[place].get());
   }
   if (gpus.empty()) return fail("there is no GPU to govern. See flyball doctor, or try --simulate.");
   return gpus;
@@ -69,8 +58,10 @@ bool has_uuid(const std::vector<Gpu*>& gpus, const std::string& uuid) {
   return std::ranges::any_of(gpus, [&](const Gpu* gpu) { return gpu->info().uuid == uuid; });
 }
 
-Status clean_up_after_crash(const Journal& journal, NvmlHost& host, const std::vector<Gpu*>& claimed,
-                            std::optional<Megahertz> max_clock) {
+/// Returns the locks that could not be released.
+Result<std::vector<JournalEntry>> clean_up_after_crash(const Journal& journal, NvmlHost& host,
+                                                       const std::vector<Gpu*>& claimed,
+                                                       std::optional<Megahertz> max_clock) {
   FLY_ASSIGN(const Claims others, Claims::open());
   const auto mine = [&](const std::string& uuid) { return has_uuid(claimed, uuid) || others.take(uuid); };
   const auto own_ceiling = [&](const std::string& uuid) {
@@ -79,7 +70,7 @@ Status clean_up_after_crash(const Journal& journal, NvmlHost& host, const std::v
   const CleanupOutcome outcome = clean_up(journal, host, {mine, own_ceiling});
   for (const std::string& line : outcome.released) warn("after an unclean stop: " + line);
   for (const std::string& line : outcome.failed) warn(line);
-  return {};
+  return outcome.stuck;
 }
 
 std::vector<std::string> watchdog_command(const GovernRequest& request) {
@@ -136,6 +127,7 @@ Status govern_host(const GovernRequest& request) {
   const Journal journal(request.state_dir);
   std::optional<Claims> claims;
   std::optional<Watchdog> watchdog;
+  std::vector<JournalEntry> stuck;
   if (request.apply) {
     if (!has_admin_rights()) warn("this user is unlikely to be allowed to lock clocks. Run as root.");
     FLY_TRY(journal.create());
@@ -146,12 +138,13 @@ Status govern_host(const GovernRequest& request) {
           "another flyball keeps the ledger in {}. Stop that one, or give this one its own --state-dir.",
           printable(request.state_dir));
     }
-    FLY_TRY(clean_up_after_crash(journal, host, gpus, request.options.max_clock));
+    FLY_ASSIGN(stuck, clean_up_after_crash(journal, host, gpus, request.options.max_clock));
     watchdog.emplace(watchdog_command(request), *claims);
   }
   Governor::Options options = request.options;
   options.safeguards = {&journal, watchdog ? &*watchdog : nullptr};
   Governor governor(gpus, options);
+  for (const JournalEntry& entry : stuck) governor.inherit(entry);
 
   const GovernMode mode = request.apply ? GovernMode::kApply : GovernMode::kWatch;
   const auto describe = [&](GovernView& view) {

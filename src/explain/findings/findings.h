@@ -92,6 +92,4 @@ class CopyTally {
 /// How long a copy takes at the rate that its link can reach.
 Nanos at_full_rate(const Op& op, const Link& link);
 
-inline std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
-
 }  // namespace flyball

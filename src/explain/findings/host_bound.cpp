@@ -19,7 +19,7 @@ std::string culprit(const Timeline& timeline, const Spans& stretches, const Span
   const auto most = std::ranges::max_element(counted, {}, &Span::start);
   const double share = share_of(most->start, total_length(exposed));
   if (share < 0.25) return " Mark phases with NVTX ranges to see which.";
-  return fmt::format(" {} of that is in {}.", percent(share),
+  return fmt::format(" {} of that is in {}.", format_percent(share),
                      shorten(printable(timeline.names[most - counted.begin()]), 70));
 }
 

@@ -48,7 +48,7 @@ std::optional<Finding> launch_bound(const Case& run, Nanos explained) {
       "The GPU was idle for {} of the time, between launches. The host spent {} on each of {} launches, "
       "whose median "
       "kernel ran for {}. A launch took {} to reach an idle GPU.",
-      percent(share_of(most, run.focus_time)),
+      format_percent(share_of(most, run.focus_time)),
       format_duration(Seconds{share_of(host_time, durations.size()) * 1e-9}), durations.size(),
       format_nanos(median(durations)), format_nanos(std::max<Nanos>(0, median(delays, flow.latency))));
   found->fix =

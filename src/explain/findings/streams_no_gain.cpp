@@ -120,7 +120,8 @@ std::optional<Finding> streams_no_gain(const Case& run) {
       "The kernels run on {} streams, but {} of their time is in kernels that fill the GPU alone, so they "
       "still take turns. "
       "Keeping the streams in order took {} calls, and the GPU was idle {} of the time.",
-      usage.streams, percent(usage.filling), removed, percent(share_of(run.idle(), run.focus_time)));
+      usage.streams, format_percent(usage.filling), removed,
+      format_percent(share_of(run.idle(), run.focus_time)));
   found->fix =
       "Launch them on one stream, which keeps their order at no cost. Streams pay only for copies, or for "
       "kernels too small to fill the GPU.";

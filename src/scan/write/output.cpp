@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <random>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -14,12 +13,6 @@ namespace {
 
 constexpr std::size_t kPendingBytes = 256 << 10;
 constexpr std::size_t kWritebackBytes = 64 << 20;
-
-/// A process's number would not do: the containers that write one job's shards to one folder often share it.
-std::string draft_name(const std::string& target) {
-  std::random_device random;
-  return fmt::format("{}/.flyball-scan.{:08x}{:08x}.partial", folder_of(target), random(), random());
-}
 
 }  // namespace
 
@@ -107,7 +100,7 @@ Status Output::commit() {
   }
   if (rename(draft_.c_str(), target_.c_str()) != 0) return write_error();
   draft_.clear();
-  return {};
+  return sync_folder_of(target_);
 }
 
 }  // namespace flyball::scan

@@ -1,0 +1,13 @@
+// What a policy means, for `flyball config check`.
+#pragma once
+
+#include <string>
+
+#include "policy/policy.h"
+
+namespace flyball {
+
+std::string policy_as_text(const Policy& policy);
+std::string policy_as_json(const Policy& policy);
+
+}  // namespace flyball
