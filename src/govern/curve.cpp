@@ -76,9 +76,13 @@ Curve::Belief Curve::of(const Mix& mix) const {
 }
 
 Curve::Belief Curve::at(double depth) const {
-  Mix mix;
-  mix.add(depth, 1);
-  return of(mix);
+  // The same as `of` for two knots. Comparing every pair of a host's GPUs calls this often.
+  const auto [knot, onward] = locate(depth);
+  const double back = 1 - onward;
+  const double variance = back * back * covariance_[knot][knot] +
+                          2 * back * onward * covariance_[knot][knot + 1] +
+                          onward * onward * covariance_[knot + 1][knot + 1];
+  return {back * mean_[knot] + onward * mean_[knot + 1], std::sqrt(std::max(0.0, variance))};
 }
 
 double Curve::mean_at(double depth) const {
