@@ -46,6 +46,7 @@ Setter one_of(T* target, const std::vector<std::pair<std::string, std::type_iden
 template <class T, class Target, class Names>
 Setter named(Target* target, const Names& names) {
   std::vector<std::pair<std::string, Target>> choices;
+  choices.reserve(std::size(names));
   for (const auto& name : names) choices.emplace_back(name, static_cast<T>(choices.size()));
   return one_of(target, choices);
 }
