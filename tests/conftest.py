@@ -15,6 +15,13 @@ BUILD = Path(os.environ.get("FLYBALL_BUILD", ROOT / "build"))
 FLYBALL = BUILD / "bin" / "flyball"
 DATA = ROOT / "tests" / "data"
 SHARED = Path(os.environ.get("FLYBALL_SHARED", ROOT.parent / "shared"))
+SANITIZED = "asan" in BUILD.name or "tsan" in BUILD.name
+
+if SANITIZED:
+    # A sanitizer cannot see into Arrow's own allocator. Some tests send SIGSEGV on purpose.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+    options = f"suppressions={ROOT / 'tests' / 'tsan.supp'} handle_segv=0 "
+    os.environ["TSAN_OPTIONS"] = options + os.environ.get("TSAN_OPTIONS", "")
 
 
 def require(present, what):
@@ -66,7 +73,7 @@ def host(tmp_path):
 @pytest.fixture(scope="session")
 def packages(tmp_path_factory):
     """A folder with what ./dev package makes."""
-    if "FLYBALL_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text():
+    if SANITIZED:
         pytest.skip("a build with sanitizers is not packaged")
     folder = tmp_path_factory.mktemp("packages")
     subprocess.run([ROOT / "scripts" / "package.sh", BUILD, folder], check=True)

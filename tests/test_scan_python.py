@@ -11,9 +11,8 @@ from scanning import GPU, REAL_GPU, SMALL_MORSELS, standins_only, write  # isort
 import numpy as np
 import pyarrow as pa
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, SANITIZED
 
-SANITIZED = "asan" in BUILD.name or "tsan" in BUILD.name
 unsanitized = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 
 
