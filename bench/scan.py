@@ -71,6 +71,12 @@ def command_for(who: str, name: str, files: Sequence[Path]) -> list[str]:
     return [FLYBALL, "scan", *map(str, files), *query]
 
 
+def pick(name: str, files: Sequence[Path]) -> str:
+    """The engine that a user gets without asking for one."""
+    command = [FLYBALL, "scan", *map(str, files), "--where", FILTERS[name], "--explain", "--json"]
+    return str(json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["engine"])
+
+
 def prepare(files: Sequence[Path], cold: bool = False) -> None:
     """Puts the files in the page cache, or out of it, and checks that it worked."""
     (evict if cold else cache)(files)
@@ -118,11 +124,11 @@ class Bench:
             assert len(set(counts.values())) == 1, f"the contenders disagree: {counts}"
             rows += [[name, who, *run.cells(size)] for who, run in runs.items()]
             gpu, peers = runs["gpu"], [runs["pyarrow"], runs["duckdb"]]
-            steady, whole = min(run.steady for run in peers) / gpu.steady, min(run.wall for run in peers) / gpu.wall
-            share = counts["gpu"] / gpu.said["rows_scanned"]
-            print(
-                f"{name}: {share:.2%} match. The GPU is {steady:.2f} times the best peer, or {whole:.2f} as a process."
-            )
+            print(f"{name}: {counts['gpu'] / gpu.said['rows_scanned']:.2%} match, and auto picks {pick(name, files)}.")
+            for engine in ("gpu", "cpu"):
+                steady = min(run.steady for run in peers) / runs[engine].steady
+                whole = min(run.wall for run in peers) / runs[engine].wall
+                print(f"  {engine}: {steady:.2f} times the best peer, or {whole:.2f} as a process.")
             rates[name] = size / gpu.steady
         print_table(["Filter", "", *HEADINGS], rows)
         return rates

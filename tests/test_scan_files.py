@@ -7,6 +7,7 @@ import subprocess
 
 # First, since it skips this file where Arrow is missing.
 from scanning import (
+    GPU,
     SMALL_MORSELS,
     assert_same,
     attempt,
@@ -236,12 +237,23 @@ def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
         assert said in scan(path, "--where", "id = 2", status=1, engine=engine).stderr
 
 
+def test_pages_that_are_read_in_place_leave_the_process(tmp_path):
+    path = write(pa.table({"x": np.ones(1 << 24)}), tmp_path / "t.arrow", 1 << 19)
+    query = ["--threads", 1, "--io", "cache", "--where"]
+    seen, idle = (
+        stats(path, *query, where, env={"FLYBALL_SCAN_MORSEL_BYTES": "4.2e6"}) for where in ("x < 0", "false")
+    )
+    assert seen["bytes_read"]["cache"] >= 8 << 24
+    assert seen["peak_memory_bytes"] - idle["peak_memory_bytes"] < path.stat().st_size * 0.8
+
+
+@both_engines
 @pytest.mark.parametrize("where", ["id % 20 = 0", "true"])
-def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, where):
+def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, engine, where):
     path = write(pa.table({"id": np.arange(2_000_000), "x": np.ones(2_000_000)}), tmp_path / "t.arrow", 500_000)
-    command = [FLYBALL, "scan", path, "--where", where, "--format", "csv", "--threads", "2"]
+    command = [FLYBALL, "scan", path, "--where", where, "--format", "csv", "--threads", "2", "--engine", engine]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | SMALL_MORSELS
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=os.environ | GPU | SMALL_MORSELS
     ) as child:
         child.stdout.read(1)  # It now waits for this pipe, far from the end.
         os.truncate(path, 100)
@@ -298,6 +310,9 @@ def test_only_the_needed_columns_are_read(tmp_path, engine, name, compression):
     seen = stats(path, "--where", "c3 < 0.5", "--select", "c7", engine=engine)
     assert seen["rows_matched"] == (numbers[3] < 0.5).sum()
     assert 0.15 < sum(seen["bytes_read"].values()) / path.stat().st_size < 0.25
+    for where in ("c3 < 0.5", "c3 < 2"):
+        seen = stats(path, "--where", where, "--select", "c3", engine=engine)
+        assert 0.08 < sum(seen["bytes_read"].values()) / path.stat().st_size < 0.15
 
 
 def test_row_groups_are_skipped_by_their_statistics(tmp_path):

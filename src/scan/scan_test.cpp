@@ -1,7 +1,9 @@
 // The parts of the scan that need no file. tests/test_scan_*.py compare the whole with DuckDB and pyarrow.
+#include <arrow/array/data.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <chrono>
 #include <random>
 #include <regex>
@@ -9,6 +11,8 @@
 #include "base/fd.h"
 #include "scan/expr/literals.h"
 #include "scan/expr/pruning.h"
+#include "scan/gpu/stream_copy.h"
+#include "scan/read/columns.h"
 #include "scan/read/map_guard.h"
 
 namespace flyball::scan {
@@ -93,6 +97,39 @@ TEST(Pruning, NeverSkipsAMatch) {
     for (int x = least; x <= least + 3; ++x) ASSERT_FALSE(may_match(with(std::to_string(x)), {})) << where;
   }
   EXPECT_GT(skipped, 50);
+}
+
+TEST(SetBits, NamesEachOnceAtAnyDensityAndOffset) {
+  std::mt19937 random(5);
+  for (int trial = 0; trial < 500; ++trial) {
+    const auto offset = static_cast<int>(trial % 2 == 0 ? 0 : random() % 20);
+    const auto count = static_cast<int>(random() % 400);
+    const unsigned one_in = 1 + random() % 70;
+    std::vector<u8> bits((offset + count) / 8 + 1);
+    std::vector<int> due;
+    for (int bit = 0; bit < 8 * std::ssize(bits); ++bit) {
+      if (random() % one_in != 0) continue;
+      bits[bit / 8] |= 1 << bit % 8;
+      if (bit >= offset && bit < offset + count) due.push_back(bit - offset);
+    }
+    const ArrayPtr rows = *set_bits(bits.data(), offset, count);
+    ASSERT_EQ(std::vector(rows->GetValues<int>(1), rows->GetValues<int>(1) + rows->length), due);
+  }
+}
+
+TEST(StreamCopy, WritesJustItsBytesAtAnyAlignment) {
+  std::mt19937 random(6);
+  std::vector<u8> source(3000);
+  std::ranges::generate(source, [&] { return static_cast<u8>(1 + random() % 255); });
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::span from = std::span(source).last(random() % source.size());
+    const auto at = static_cast<int>(random() % 130);
+    std::vector<u8> copied(source.size() + 200);
+    std::vector<u8> due = copied;
+    stream_copy(from, copied.data() + at);
+    std::ranges::copy(from, due.begin() + at);
+    ASSERT_EQ(copied, due);
+  }
 }
 
 TEST(MapGuard, GivesZerosForAPageThatIsGoneAndPassesOtherFaultsOn) {

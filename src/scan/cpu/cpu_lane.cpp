@@ -63,13 +63,15 @@ class Step {
         piece_(piece),
         first_(first),
         rows_(rows),
-        loaded_(piece.columns.size()) {}
+        loaded_(piece.columns.size()),
+        lent_(piece.columns.size()) {}
 
   int64_t kept() const { return survivors_ ? survivors_->length : rows_; }
 
   Status filter() {
     if (plan_.program.predicate < 0) return {};
-    Evaluator evaluator(plan_.program, [this](int index) { return column(plan_.position_of(index)); }, rows_);
+    Evaluator evaluator(
+        plan_.program, [this](int index) { return glimpse(plan_.position_of(index)); }, rows_);
     FLY_ASSIGN(const Vector* verdicts, evaluator.evaluate(plan_.program.predicate));
     FLY_TRY(check_faults(*verdicts));
     const arrow::ArrayData& mask = *verdicts->values;
@@ -84,15 +86,21 @@ class Step {
   }
 
   Result<ArrayPtr> survivors_of(int position) {
-    if (survivors_ && !loaded_[position]) return picker_.pick(piece_, position, first_, rows_, survivors_);
-    FLY_ASSIGN(const ArrayPtr all, column(position));
-    return survivors_ ? take_rows(all, survivors_) : all;
+    if (!survivors_) return column(position);
+    const bool in_hand =
+        loaded_[position] || (lent_[position] && !Picker::is_worthwhile(*morsel_.file, kept(), rows_));
+    if (!in_hand) return picker_.pick(piece_, position, first_, rows_, survivors_);
+    FLY_ASSIGN(const ArrayPtr all, glimpse(position));
+    return take_rows(all, survivors_);
   }
 
   Status aggregate(std::vector<Total>& totals) {
     const Program& program = plan_.program;
-    Evaluator evaluator(
-        program, [this](int index) { return survivors_of(plan_.position_of(index)); }, kept());
+    const auto input = [this](int index) {
+      const int position = plan_.position_of(index);
+      return survivors_ ? survivors_of(position) : glimpse(position);
+    };
+    Evaluator evaluator(program, input, kept());
     for (std::size_t i = 0; i < totals.size(); ++i) {
       const Aggregate& aggregate = program.aggregates[i];
       if (aggregate.node < 0) continue;
@@ -105,11 +113,23 @@ class Step {
   }
 
  private:
-  Result<ArrayPtr> column(int position) {
-    if (!loaded_[position]) {
-      FLY_ASSIGN(loaded_[position], load_column(*morsel_.file, piece_, position, first_, rows_));
+  /// For computing on. It may be the page cache itself, so it is no part of any result.
+  Result<ArrayPtr> glimpse(int position) {
+    if (!loaded_[position] && !lent_[position]) {
+      FLY_ASSIGN(lent_[position], picker_.peek(piece_, position, first_, rows_));
     }
-    return loaded_[position];
+    return lent_[position] ? lent_[position] : column(position);
+  }
+
+  Result<ArrayPtr> column(int position) {
+    ArrayPtr& loaded = loaded_[position];
+    if (!loaded && lent_[position]) {
+      loaded = std::exchange(lent_[position], nullptr)->Copy();
+      FLY_ASSIGN(loaded->buffers[1], check(loaded->buffers[1]->CopySlice(0, loaded->buffers[1]->size())));
+    } else if (!loaded) {
+      FLY_ASSIGN(loaded, load_column(*morsel_.file, piece_, position, first_, rows_));
+    }
+    return loaded;
   }
 
   Status check_faults(const Vector& vector) const {
@@ -127,6 +147,7 @@ class Step {
   int64_t first_;
   int64_t rows_;
   std::vector<ArrayPtr> loaded_;
+  std::vector<ArrayPtr> lent_;
   ArrayPtr survivors_;  ///< Null if all rows survive.
 };
 
@@ -157,7 +178,6 @@ class CpuLane final : public Lane {
         }
       }
     }
-    FLY_TRY(picker.finish());
     if (plan_.aggregates() || yield.rows == 0) return yield;
     std::vector<ArrayPtr> columns;
     for (const std::vector<ArrayPtr>& column : parts) {

@@ -7,6 +7,9 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "scan/cpu/values.h"
 #include "scan/read/columns.h"
@@ -26,8 +29,15 @@ Result<ArrayPtr> kernel(const char* name, const std::vector<Datum>& arguments) {
 Result<BufferPtr> pack_bits(const u8* bytes, int64_t count) {
   FLY_ASSIGN(BufferPtr bits, check(arrow::AllocateBitmap(count)));
   u8* out = bits->mutable_data();
-  for (int64_t i = 0; i < (count + 7) / 8; ++i)
-    out[i] = load_unaligned<u64>(bytes + 8 * i) * 0x0102040810204080 >> 56;
+  int64_t i = 0;
+#ifdef __SSE2__
+  for (; i + 2 <= count / 8; i += 2) {
+    const __m128i sixteen = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + 8 * i));
+    const auto packed = static_cast<u16>(_mm_movemask_epi8(_mm_slli_epi16(sixteen, 7)));
+    memcpy(out + i, &packed, sizeof packed);
+  }
+#endif
+  for (; i < (count + 7) / 8; ++i) out[i] = load_unaligned<u64>(bytes + 8 * i) * 0x0102040810204080 >> 56;
   return bits;
 }
 

@@ -10,33 +10,44 @@
 #include <arrow/scalar.h>
 #include <arrow/util/ree_util.h>
 
+#include <functional>
+
 #include "scan/read/columns.h"
 
 namespace flyball::scan {
 namespace {
 
-/// Array::IsValid does not look into dictionaries, nor through extension types.
-bool has_value(const arrow::Array& array, std::int64_t row) {
-  switch (array.type_id()) {
+using RowTest = std::function<bool(std::int64_t)>;
+
+/// Whether a row has a value. Array::IsValid does not look into dictionaries, nor through extension types.
+RowTest value_test(const std::shared_ptr<arrow::Array>& array) {
+  switch (array->type_id()) {
     case arrow::Type::EXTENSION:
-      return has_value(*static_cast<const arrow::ExtensionArray&>(array).storage(), row);
+      return value_test(static_cast<const arrow::ExtensionArray&>(*array).storage());
     case arrow::Type::DICTIONARY: {
-      const auto& coded = static_cast<const arrow::DictionaryArray&>(array);
-      return coded.IsValid(row) && has_value(*coded.dictionary(), coded.GetValueIndex(row));
+      const auto coded = std::static_pointer_cast<arrow::DictionaryArray>(array);
+      return [coded, entry = value_test(coded->dictionary())](std::int64_t row) {
+        return coded->IsValid(row) && entry(coded->GetValueIndex(row));
+      };
     }
-    case arrow::Type::SPARSE_UNION: {
-      const auto& sparse = static_cast<const arrow::SparseUnionArray&>(array);
-      return has_value(*sparse.field(sparse.child_id(row)), row);
-    }
+    case arrow::Type::SPARSE_UNION:
     case arrow::Type::DENSE_UNION: {
-      const auto& dense = static_cast<const arrow::DenseUnionArray&>(array);
-      return has_value(*dense.field(dense.child_id(row)), dense.value_offset(row));
+      const auto mixed = std::static_pointer_cast<arrow::UnionArray>(array);
+      const bool dense = mixed->mode() == arrow::UnionMode::DENSE;
+      std::vector<RowTest> fields(mixed->num_fields());
+      for (int i = 0; i < mixed->num_fields(); ++i) fields[i] = value_test(mixed->field(i));
+      return [mixed, dense, fields = std::move(fields)](std::int64_t row) {
+        return fields[mixed->child_id(row)](
+            dense ? static_cast<const arrow::DenseUnionArray&>(*mixed).value_offset(row) : row);
+      };
     }
     case arrow::Type::RUN_END_ENCODED:
-      return has_value(*static_cast<const arrow::RunEndEncodedArray&>(array).values(),
-                       arrow::ree_util::FindPhysicalIndex(*array.data(), row, array.offset()));
+      return
+          [array, span = arrow::ArraySpan(*array->data()),
+           run = value_test(static_cast<const arrow::RunEndEncodedArray&>(*array).values())](
+              std::int64_t row) { return run(arrow::ree_util::FindPhysicalIndex(span, row, span.offset)); };
     default:
-      return array.IsValid(row);
+      return [array](std::int64_t row) { return array->IsValid(row); };
   }
 }
 
@@ -105,9 +116,9 @@ std::shared_ptr<arrow::Scalar> to_scalar(const Value& value, Kind kind) {
 
 Result<ArrayPtr> presence(const ArrayPtr& array) {
   FLY_ASSIGN(const BufferPtr bits, check(arrow::AllocateEmptyBitmap(array->length)));
-  const auto values = arrow::MakeArray(array);
+  const RowTest has_value = value_test(arrow::MakeArray(array));
   for (std::int64_t row = 0; row < array->length; ++row)
-    arrow::bit_util::SetBitTo(bits->mutable_data(), row, has_value(*values, row));
+    arrow::bit_util::SetBitTo(bits->mutable_data(), row, has_value(row));
   return arrow::ArrayData::Make(arrow::boolean(), array->length, {bits, bits});
 }
 

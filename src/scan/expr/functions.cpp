@@ -30,6 +30,36 @@ T operand_at(Operand operand, std::size_t row) {
   return load_unaligned<T>(static_cast<const u8*>(operand.values) + (operand.constant ? 0 : row) * sizeof(T));
 }
 
+/// The column may be in main memory, which gives more to several sequences of reads at once than to one.
+template <class Test>
+[[gnu::always_inline]] inline void test_in_ways(std::size_t rows, bool* __restrict results, Test test) {
+  constexpr std::size_t kWays = 4;
+  constexpr std::size_t kRun = 32;
+  const std::size_t way_rows = rows / (kWays * kRun) * kRun;
+  for (std::size_t first = 0; first < way_rows; first += kRun) {
+    for (std::size_t way = 0; way < kWays; ++way) {
+      const std::size_t start = way * way_rows + first;
+      for (std::size_t i = 0; i < kRun; ++i) results[start + i] = test(start + i);
+    }
+  }
+  for (std::size_t row = kWays * way_rows; row < rows; ++row) results[row] = test(row);
+}
+
+#ifdef __x86_64__
+template <class Test>
+[[gnu::target("avx2")]] void test_with_avx2(std::size_t rows, bool* __restrict results, Test test) {
+  test_in_ways(rows, results, test);
+}
+#endif
+
+template <class Test>
+void test_rows(std::size_t rows, void* results, Test test) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return test_with_avx2(rows, static_cast<bool*>(results), test);
+#endif
+  test_in_ways(rows, static_cast<bool*>(results), test);
+}
+
 template <auto kFunction>
 struct Looped;
 
@@ -65,8 +95,8 @@ struct Looped<kFunction> {
         const Operand column{operands[operands[0].constant ? 1 : 0].values, false};
         const auto before = [=](std::size_t row) { return kFunction(fixed, operand_at<T>(column, row)); };
         const auto after = [=](std::size_t row) { return kFunction(operand_at<T>(column, row), fixed); };
-        return operands[0].constant ? fill(rows, results, troubles, before)
-                                    : fill(rows, results, troubles, after);
+        operands[0].constant ? test_rows(rows, results, before) : test_rows(rows, results, after);
+        return false;
       }
     }
     return fill(rows, results, troubles,

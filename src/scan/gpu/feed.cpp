@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "scan/gpu/direct_storage.h"
+#include "scan/gpu/stream_copy.h"
+#include "scan/read/map_loan.h"
 
 namespace flyball::scan {
 namespace {
@@ -13,7 +15,6 @@ namespace {
 using std::int64_t;
 
 constexpr int kChunks = 2;
-constexpr int64_t kHurriedChunkBytes = 1 << 20;
 constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kAlignment = 256;  ///< As cudaMalloc's, which DLPack's consumers expect.
 
@@ -94,7 +95,7 @@ Feed::~Feed() {
 }
 
 Status Feed::mark(Chunk& chunk) {
-  chunk.pending = in_hurry_ ? chunk.spin_on : chunk.sleep_on;
+  chunk.pending = spins_ ? chunk.spin_on : chunk.sleep_on;
   return device_.check(device_.api.record(chunk.pending, stream), "record an event");
 }
 
@@ -117,7 +118,7 @@ Status Feed::finish() {
 }
 
 Status Feed::send(const Layout& layout, DataFile& file, const Arena& arena) {
-  const int64_t room = in_hurry_ ? std::min(chunk_bytes_, kHurriedChunkBytes) : chunk_bytes_;
+  MapLoan loan(file);
   Chunk* chunk = nullptr;
   int64_t first = 0;  // The chunk stands for the arena from here.
   int64_t begin = 0;
@@ -137,16 +138,21 @@ Status Feed::send(const Layout& layout, DataFile& file, const Arena& arena) {
     }
     for (int64_t done = 0; done < extent.size;) {
       const int64_t at = extent.at + done;
-      if (at >= first + room) FLY_TRY(flush());
+      if (at >= first + chunk_bytes_) FLY_TRY(flush());
       if (chunk == nullptr) {
         FLY_ASSIGN(chunk, next_chunk());
         begin = at;
         first = at / kBlock * kBlock;
       }
-      const int64_t size = std::min(extent.size - done, first + room - at);
+      const int64_t size = std::min(extent.size - done, first + chunk_bytes_ - at);
       std::uint8_t* into = chunk->bytes + at - first;
-      if (extent.memory != nullptr) std::copy_n(extent.memory + done, size, into);
-      if (extent.memory == nullptr) FLY_TRY(file.read_blocks(into, extent.file_offset + done, size));
+      if (extent.memory != nullptr) {
+        stream_copy({extent.memory + done, static_cast<std::size_t>(size)}, into);
+      } else if (file.is_resident) {
+        stream_copy(loan.read(extent.file_offset + done, size), into);
+      } else {
+        FLY_TRY(file.read_blocks(into, extent.file_offset + done, size));
+      }
       done += size;
       end = at + size;
     }

@@ -59,9 +59,8 @@ class Feed {
 
   Status open();
 
-  /// From the page cache the limit is the cores, not a disk. Chunks that fit a core's cache fill sooner, and
-  /// the waits between them are shorter than a sleep. So a feed in a hurry uses those, and spins.
-  void hurry(bool on) { in_hurry_ = on; }
+  /// Whether to spin while waiting for the GPU. It pays when the waits are shorter than a sleep.
+  void spin(bool on) { spins_ = on; }
 
   /// The last copies may still be under way when it returns. Later work on the stream comes after them.
   Status send(const Layout& layout, DataFile& file, const Arena& arena);
@@ -90,7 +89,7 @@ class Feed {
   std::size_t turn_ = 0;
   std::span<std::uint8_t> mapping_;
   bool pinned_ = false;
-  bool in_hurry_ = false;
+  bool spins_ = false;
 };
 
 }  // namespace flyball::scan

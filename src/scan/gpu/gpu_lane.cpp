@@ -43,7 +43,7 @@ class GpuLane final : public Lane {
     FLY_TRY(scope.status);
     picks_ = !keep_on_gpu_ && Picker::is_worthwhile(*morsel.file, last_kept_, last_rows_);
     // Whoever takes batches on the GPU has work of its own there, and the waits may be long.
-    feed.hurry(morsel.file->is_resident && !keep_on_gpu_);
+    feed.spin(morsel.file->is_resident && !keep_on_gpu_);
     FLY_TRY(send_standing_data(morsel));
     FLY_TRY(send(morsel));
     const auto checks = static_cast<int>(recipe_.checks.size());
@@ -54,8 +54,10 @@ class GpuLane final : public Lane {
     last_kept_ = yield.rows;
     last_rows_ = morsel.rows;
     if (plan_.aggregates() || yield.rows == 0) return yield;
-    FLY_ASSIGN(std::vector<ArrayPtr> columns, gather(morsel, yield.rows));
+    Output output;
+    FLY_ASSIGN(std::vector<ArrayPtr> columns, start_gather(morsel, yield.rows, output));
     FLY_TRY(gather_on_host(morsel, columns));
+    FLY_TRY(finish_gather(output));
     yield.batch = arrow::RecordBatch::Make(plan_.output, yield.rows, std::move(columns));
     return yield;
   }
@@ -204,9 +206,10 @@ class GpuLane final : public Lane {
     Layout layout;
     std::vector<Strand> strands;  ///< Their pointers are places in the layout.
     std::vector<Promise> promises;
+    int64_t size = 0;  ///< Of those buffers, which come first in the layout.
 
-    u8* promise(BufferPtr& buffer, int64_t size) {
-      return reinterpret_cast<u8*>(promises.emplace_back(Promise{&buffer, layout.reserve(size), size}).at);
+    u8* promise(BufferPtr& buffer, int64_t bytes) {
+      return reinterpret_cast<u8*>(promises.emplace_back(Promise{&buffer, layout.reserve(bytes), bytes}).at);
     }
   };
 
@@ -251,15 +254,14 @@ class GpuLane final : public Lane {
   }
 
   /// Leaves null the columns that are the host's to compact.
-  Result<std::vector<ArrayPtr>> gather(const Morsel& morsel, int64_t rows) {
-    Output output;
+  Result<std::vector<ArrayPtr>> start_gather(const Morsel& morsel, int64_t rows, Output& output) {
     std::vector<ArrayPtr> columns(recipe_.outputs.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (is_sent(recipe_.outputs[i]))
         columns[i] = outline(output, recipe_.outputs[i], *morsel.pieces[0].columns[plan_.selected[i]], rows);
     }
     if (output.strands.empty()) return columns;
-    const int64_t size = output.layout.size;
+    output.size = output.layout.size;
     const int64_t strands_at = add_table(output.layout, *morsel.file, output.strands);
     FLY_TRY(output_.make_room(device_, output.layout.size));
     for (Strand& strand : output.strands) {
@@ -267,20 +269,26 @@ class GpuLane final : public Lane {
       strand.out_text = output_.at<u8>(reinterpret_cast<int64_t>(strand.out_text));
     }
     job_.strands = output_.at<Strand>(strands_at);
-    FLY_TRY(device_.check(device_.api.fill(output_.buffer->address(), 0, size, feed.stream), "clear memory"));
+    FLY_TRY(device_.check(device_.api.fill(output_.buffer->address(), 0, output.size, feed.stream),
+                          "clear memory"));
     FLY_TRY(feed.send(output.layout, *morsel.file, output_));
     FLY_TRY(launch(engine_.gather, job_.tile_count, static_cast<int>(output.strands.size())));
+    return columns;
+  }
+
+  Status finish_gather(const Output& output) {
+    if (output.strands.empty()) return {};
     BufferPtr memory = output_.buffer;
     if (keep_on_gpu_) {
       FLY_TRY(feed.finish());
       output_ = {};  // The batch is its only owner, so it is freed on the consumer's thread.
     } else {
-      FLY_ASSIGN(memory, check(arrow::AllocateBuffer(size)));
-      FLY_TRY(feed.receive(output_.at<u8>(0), size, memory->mutable_data()));
+      FLY_ASSIGN(memory, check(arrow::AllocateBuffer(output.size)));
+      FLY_TRY(feed.receive(output_.at<u8>(0), output.size, memory->mutable_data()));
     }
     for (const Promise& promise : output.promises)
       *promise.buffer = arrow::SliceBuffer(memory, promise.at, promise.size);
-    return columns;
+    return {};
   }
 
   Status gather_on_host(const Morsel& morsel, std::vector<ArrayPtr>& columns) {
@@ -301,7 +309,7 @@ class GpuLane final : public Lane {
       if (columns[i]) continue;
       FLY_ASSIGN(columns[i], concatenate(parts[i]));
     }
-    return picker.finish();
+    return {};
   }
 
   const GpuEngine& engine_;

@@ -76,13 +76,13 @@ Status DataFile::check_unchanged() const {
 
 Result<std::span<const std::uint8_t>> DataFile::map() {
   if (map_ == nullptr) {
-    void* mapped = mmap(nullptr, size_, PROT_READ, MAP_SHARED, fd_.get(), 0);
-    if (mapped == MAP_FAILED) return read_error();
-    map_ = static_cast<std::uint8_t*>(mapped);
+    void* address = mmap(nullptr, size_, PROT_READ, MAP_SHARED, fd_.get(), 0);
+    if (address == MAP_FAILED) return read_error();
+    map_ = static_cast<std::uint8_t*>(address);
     guard_.emplace(map_, size_);
     madvise(map_, size_, MADV_RANDOM);
   }
-  return std::span<const std::uint8_t>(map_, size_);
+  return mapped();
 }
 
 std::optional<std::int64_t> DataFile::place_of(const void* address) const {

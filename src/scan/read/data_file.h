@@ -59,6 +59,8 @@ class DataFile {
   /// A map of the whole file. Arrow reads metadata through it, and the buffers that it then hands out only
   /// say where their bytes are.
   Result<std::span<const std::uint8_t>> map();
+  /// The same, once it has been made.
+  std::span<const std::uint8_t> mapped() const { return {map_, static_cast<std::size_t>(size_)}; }
   /// The file offset of an address in the map.
   std::optional<std::int64_t> place_of(const void* address) const;
   /// Takes the map's pages between two file offsets out of this process's memory.

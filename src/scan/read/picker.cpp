@@ -1,5 +1,7 @@
 #include "scan/read/picker.h"
 
+#include <arrow/util/bitmap_ops.h>
+
 #include <algorithm>
 
 #include "scan/read/columns.h"
@@ -69,8 +71,7 @@ class Picker::Rows {
  private:
   Result<const u8*> touch(const BufferPtr& buffer, int64_t first, int64_t count, int64_t width) {
     FLY_ASSIGN(const u8* address, locate(picker_.file_, buffer, first, count, width));
-    if (const std::optional<int64_t> place = picker_.file_.place_of(address))
-      picker_.touched_.emplace_back(*place, *place + count * width);
+    picker_.loan_.touch(address, count * width);
     return address;
   }
 
@@ -113,18 +114,29 @@ Result<ArrayPtr> Picker::pick(const Piece& piece, int position, int64_t first, i
   return to;
 }
 
-Status Picker::finish() {
-  // Each call interrupts every core, so near neighbours go together.
-  constexpr int64_t kNear = 1 << 20;
-  if (touched_.empty()) return {};
-  std::ranges::sort(touched_);
-  auto [begin, end] = touched_[0];
-  for (const auto& [next_begin, next_end] : touched_) {
-    if (next_begin > end + kNear) file_.forget(std::exchange(begin, next_begin), end);
-    end = std::max(end, next_end);
-  }
-  file_.forget(begin, end);
-  return file_.check_unchanged();
+/// A file can change at any time, so what is lent must be harmless whatever it holds. Offsets, indices and
+/// validity bitmaps are not.
+Result<ArrayPtr> Picker::peek(const Piece& piece, int position, int64_t first, int64_t rows) {
+  const arrow::ArrayData& from = *piece.columns[position];
+  const auto [shape, width, items] = storage_of(*from.type);
+  const bool numbers = shape == Shape::kSigned || shape == Shape::kUnsigned || shape == Shape::kReal;
+  if (!file_.is_resident || !numbers || items > 0 || from.dictionary) return ArrayPtr();
+  FLY_TRY(check_extent(file_, from, piece.offset + first, rows));
+  const int64_t start = from.offset + piece.offset + first;
+  FLY_ASSIGN(const u8* values, locate(file_, from.buffers[1], start, rows, width));
+  const std::optional<int64_t> place = file_.place_of(values);
+  if (!place || from.buffers[1]->address() % 8 != 0) return ArrayPtr();
+  const auto lent = loan_.read(*place, rows * width);
+  ArrayPtr to = arrow::ArrayData::Make(
+      from.type, rows, {nullptr, std::make_shared<arrow::Buffer>(lent.data(), std::ssize(lent))}, 0);
+  if (!from.buffers[0]) return to;
+  const int64_t bytes = (start % 8 + rows + 7) / 8;
+  FLY_ASSIGN(const u8* valid, locate(file_, from.buffers[0], start / 8, bytes, 1));
+  loan_.touch(valid, bytes);
+  FLY_ASSIGN(to->buffers[0],
+             check(arrow::internal::CopyBitmap(arrow::default_memory_pool(), valid, start % 8, rows)));
+  to->null_count = arrow::kUnknownNullCount;
+  return to;
 }
 
 }  // namespace flyball::scan

@@ -1,7 +1,8 @@
-// When few rows survive and the file is in the page cache, the columns that the filter did not need are never
-// read whole, nor sent to a GPU: the survivors are picked straight out of the file's map.
+// Reading rows of a cached file straight from its map. When few survive, the columns that the filter did not
+// need are therefore never read whole, nor sent to a GPU.
 #pragma once
 
+#include "scan/read/map_loan.h"
 #include "scan/read/morsel.h"
 
 namespace flyball::scan {
@@ -9,7 +10,7 @@ namespace flyball::scan {
 /// One for each morsel.
 class Picker {
  public:
-  explicit Picker(DataFile& file) : file_(file) {}
+  explicit Picker(DataFile& file) : file_(file), loan_(file) {}
 
   static bool is_worthwhile(const DataFile& file, std::int64_t kept, std::int64_t rows) {
     return file.is_resident && kept <= rows / 16;
@@ -20,14 +21,15 @@ class Picker {
   Result<ArrayPtr> pick(const Piece& piece, int position, std::int64_t first, std::int64_t rows,
                         const ArrayPtr& survivors);
 
-  /// Gives the touched pages back, and checks that the file held still.
-  Status finish();
+  /// Those rows of a column of plain numbers, where they lie in the page cache. Null for any other column.
+  /// The result must not outlive the picker.
+  Result<ArrayPtr> peek(const Piece& piece, int position, std::int64_t first, std::int64_t rows);
 
  private:
   class Rows;
 
   DataFile& file_;
-  std::vector<std::pair<std::int64_t, std::int64_t>> touched_;  ///< [begin, end) in the file.
+  MapLoan loan_;
 };
 
 }  // namespace flyball::scan

@@ -110,9 +110,14 @@ Result<ArrayPtr> concatenate(const std::vector<ArrayPtr>& arrays) {
 
 Result<ArrayPtr> set_bits(const std::uint8_t* bits, std::int64_t offset, std::int64_t count) {
   const std::int64_t found = arrow::internal::CountSetBits(bits, offset, count);
-  FLY_ASSIGN(BufferPtr buffer, check(arrow::AllocateBuffer(found * static_cast<std::int64_t>(sizeof(int)))));
+  FLY_ASSIGN(BufferPtr buffer, check(arrow::AllocateBuffer((found + 1) * std::int64_t{sizeof(int)})));
   int* rows = buffer->mutable_data_as<int>();
   const auto add = [&rows](std::int64_t first, std::uint64_t word) {
+    // No branch on a sparse word can be foreseen, so two rows are written whether it has them or not.
+    for (int i = 0; i < 2; ++i, word &= word - 1) {
+      *rows = static_cast<int>(first + std::countr_zero(word | 1ULL << 63));
+      rows += word != 0 ? 1 : 0;
+    }
     for (; word != 0; word &= word - 1) *rows++ = static_cast<int>(first + std::countr_zero(word));
   };
   std::int64_t row = 0;

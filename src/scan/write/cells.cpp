@@ -135,8 +135,8 @@ Result<CellPrinter> nested_printer(const Boxed& array) {
     case Id::FIXED_SIZE_LIST:
       return list_printer<arrow::FixedSizeListArray>(array, parts[0]);
     case Id::RUN_END_ENCODED:
-      return CellPrinter([data, parts](int64_t row, std::string& out) {
-        return parts[1](arrow::ree_util::FindPhysicalIndex(arrow::ArraySpan(*data), row, data->offset), out);
+      return CellPrinter([data, span = arrow::ArraySpan(*data), parts](int64_t row, std::string& out) {
+        return parts[1](arrow::ree_util::FindPhysicalIndex(span, row, data->offset), out);
       });
     case Id::STRUCT:
       return CellPrinter([data, parts](int64_t row, std::string& out) {

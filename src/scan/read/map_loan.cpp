@@ -1,0 +1,34 @@
+#include "scan/read/map_loan.h"
+
+#include <algorithm>
+
+namespace flyball::scan {
+
+using std::int64_t;
+
+MapLoan::~MapLoan() {
+  // Each call interrupts every core, so near neighbours go together.
+  constexpr int64_t kNear = 1 << 20;
+  if (stretches_.empty()) return;
+  std::ranges::sort(stretches_);
+  auto [begin, end] = stretches_[0];
+  for (const auto& [next_begin, next_end] : stretches_) {
+    if (next_begin > end + kNear) file_.forget(std::exchange(begin, next_begin), end);
+    end = std::max(end, next_end);
+  }
+  file_.forget(begin, end);
+}
+
+void MapLoan::touch(const void* address, int64_t size) {
+  if (const std::optional<int64_t> place = file_.place_of(address))
+    stretches_.emplace_back(*place, *place + size);
+}
+
+std::span<const std::uint8_t> MapLoan::read(int64_t offset, int64_t size) {
+  const auto bytes = file_.mapped().subspan(offset, std::min(size, file_.size() - offset));
+  touch(bytes.data(), std::ssize(bytes));
+  file_.traffic->cache_bytes += std::ssize(bytes);
+  return bytes;
+}
+
+}  // namespace flyball::scan
