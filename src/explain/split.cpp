@@ -35,18 +35,7 @@ Splitter::Splitter(const Flow& flow)
   }
   find_start_up();
   find_host_activity();
-
-  std::map<std::uint16_t, Meter> meters;
-  for (const PowerReading& reading : timeline.power) {
-    Meter& meter = meters.try_emplace(reading.device, Meter{.device = reading.device}).first->second;
-    meter.joules.push_back(meter.times.empty()
-                               ? 0
-                               : meter.joules.back() +
-                                     (reading.power * to_seconds(reading.time - meter.times.back())).value);
-    meter.times.push_back(reading.time);
-    meter.watts.push_back(reading.power.value);
-  }
-  for (auto& [device, meter] : meters) meters_.push_back(std::move(meter));
+  for (const PowerReading& reading : timeline.power) power_[reading.device].add(reading);
 }
 
 void Splitter::find_start_up() {
@@ -156,18 +145,11 @@ Layout Splitter::lay_out(std::span<const std::uint32_t> ops) const {
   return layout;
 }
 
-/// A reading is the mean since the one before it. The first and the last also stand for the time beyond.
-double Splitter::Meter::joules_at(Nanos time) const {
-  const std::size_t next =
-      std::min<std::size_t>(std::ranges::lower_bound(times, time) - times.begin(), times.size() - 1);
-  return joules[next] + watts[next] * to_seconds(time - times[next]).count();
-}
-
 Joules Splitter::energy_in(std::span<const std::uint16_t> devices, const Spans& set) const {
   Joules energy;
-  for (const Meter& meter : meters_) {
-    if (!std::ranges::binary_search(devices, meter.device)) continue;
-    for (const Span span : set) energy.value += meter.joules_at(span.end) - meter.joules_at(span.start);
+  for (const auto& [device, log] : power_) {
+    if (!std::ranges::binary_search(devices, device)) continue;
+    for (const Span span : set) energy += log.energy_in(span);
   }
   return energy;
 }
@@ -176,9 +158,7 @@ Split Splitter::measure(const Layout& layout, std::span<const Span> windows) con
   const Spans within = intersection(united(Spans(windows.begin(), windows.end())), Spans{wall_});
   const auto count = static_cast<Nanos>(windows.size());
   Split split{.wall = total_length(within) / count};
-  const auto metered = [&](std::uint16_t device) {
-    return std::ranges::count(meters_, device, &Meter::device) > 0;
-  };
+  const auto metered = [&](std::uint16_t device) { return power_.contains(device); };
   if (!layout.devices.empty() && std::ranges::all_of(layout.devices, metered)) split.energy.emplace();
   Nanos rounding = split.wall;
   for (std::size_t part = 0; part < kParts; ++part) {

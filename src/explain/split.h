@@ -1,9 +1,11 @@
 // Divides the wall time into parts.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "explain/flow.h"
+#include "trace/power_log.h"
 
 namespace flyball {
 
@@ -41,15 +43,6 @@ class Splitter {
   void find_host_activity();
   Joules energy_in(std::span<const std::uint16_t> devices, const Spans& set) const;
 
-  struct Meter {
-    std::uint16_t device;
-    std::vector<Nanos> times;
-    std::vector<double> watts;
-    std::vector<double> joules;  ///< From the first reading to each.
-
-    double joules_at(Nanos time) const;
-  };
-
   const Flow& flow_;
   Span wall_;
   Spans start_up_;
@@ -57,7 +50,7 @@ class Splitter {
   Spans waking_;   ///< A wait is returning, its work done.
   Spans working_;  ///< Some launching thread is not waiting.
   std::uint64_t first_correlation_ = 0;
-  std::vector<Meter> meters_;
+  std::map<std::uint16_t, PowerLog> power_;
 };
 
 }  // namespace flyball

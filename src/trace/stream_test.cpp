@@ -102,4 +102,23 @@ TEST(Tally, WeighsUnevenPowerReadingsByTheirTime) {
   EXPECT_NEAR(watts(tally.total(fresh, 110 * kSecond)), (2 * 100 + 8 * 600) / 10.0, 1e-9);
 }
 
+TEST(Tally, WeighsThemForAnIterationsEnergyToo) {
+  constexpr Nanos kMilli = 1'000'000;
+  Timeline fresh;
+  fresh.devices.resize(1);
+  for (Nanos i = 0; i < 1200; ++i) {
+    fresh.ops.push_back({.start = i * kMilli,
+                         .end = i * kMilli + kMilli / 2,
+                         .name = fresh.names.intern(std::to_string(i % 4))});
+  }
+  for (Nanos time = 0; time <= 1200 * kMilli; time += 40 * kMilli) {
+    fresh.power.push_back({time, Watts{600}});
+    fresh.power.push_back({time + 10 * kMilli, Watts{200}});
+  }
+  Tally tally(0);
+  tally.add(fresh);
+  const DeviceActivity seen = tally.take(fresh, 1200 * kMilli).devices.at(0);
+  EXPECT_NEAR(seen.joules_per_iteration.value_or(Joules{}).value, (3 * 600 + 200) / 4.0 * 0.004, 0.02);
+}
+
 }  // namespace flyball

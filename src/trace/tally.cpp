@@ -17,11 +17,6 @@ constexpr std::size_t kFewestRecent = 64;
 /// Stops at the largest time, where a tenant's made-up durations would overflow.
 Nanos add_times(Nanos a, Nanos b) { return a > INT64_MAX - b ? INT64_MAX : a + b; }
 
-template <class Item, class Old>
-void drop_old(std::vector<Item>& items, Old old) {
-  items.erase(items.begin(), std::ranges::partition_point(items, old));
-}
-
 }  // namespace
 
 void Tally::add(const Timeline& fresh) {
@@ -29,12 +24,12 @@ void Tally::add(const Timeline& fresh) {
   if (unknown_.size() > kMostPending) settle(unknown_[unknown_.size() - kMostPending / 2].end);
   for (const PowerReading& reading : fresh.power) {
     Lane& lane = lanes_[reading.device];
-    // Readings come unevenly. Each stands for the time since the one before it.
-    const Nanos length = std::max<Nanos>(0, reading.time - (start_ + lane.sums.metered));
-    lane.sums.energy += reading.power * to_seconds(length);
-    lane.sums.metered += length;
-    drop_old(lane.power, [&](const PowerReading& old) { return old.time < reading.time - 60 * kRecent; });
-    lane.power.push_back(reading);
+    lane.power.add(reading);
+    const Nanos metered_until = start_ + lane.sums.metered;
+    const Span span{metered_until, std::max(metered_until, reading.time)};
+    lane.sums.energy += lane.power.energy_in(span);
+    lane.sums.metered += span.length();
+    lane.power.forget_before(reading.time - 60 * kRecent);
   }
   Lane* lane = nullptr;
   for (const Op& op : fresh.ops) {
@@ -54,7 +49,7 @@ void Tally::settle(Nanos until) {
   for (auto& [id, lane] : lanes_) settle(lane, window, unknown);
   unknown_time_ += total_length(unknown);
   settled_ = window.end;
-  drop_old(unknown_, [&](const Span& span) { return span.end <= settled_; });
+  unknown_.erase(unknown_.begin(), std::ranges::upper_bound(unknown_, settled_, {}, &Span::end));
 }
 
 void Tally::settle(Lane& lane, Span window, std::span<const Span> unknown) {
@@ -107,15 +102,10 @@ void Tally::find_pace(const Lane& lane, DeviceActivity& activity) {
   const auto iterations = find_iterations(ops);
   if (!iterations) return;
   activity.iterations_per_second = iterations->per_second();
-  Watts sum;
-  double count = 0;
-  for (const PowerReading& reading : lane.power) {
-    if (reading.time < iterations->spans.front().start || reading.time > iterations->spans.back().end)
-      continue;
-    sum += reading.power;
-    ++count;
-  }
-  if (count > 0) activity.joules_per_iteration = sum / count * Seconds{1 / iterations->per_second()};
+  const Span span{iterations->spans.front().start, iterations->spans.back().end};
+  if (lane.power.empty() || lane.power.last().time < span.start || span.length() <= 0) return;
+  const Watts mean = lane.power.energy_in(span) / to_seconds(span.length());
+  activity.joules_per_iteration = mean * Seconds{1 / iterations->per_second()};
 }
 
 Activity Tally::take(const Timeline& timeline, Nanos until) {
@@ -159,7 +149,7 @@ Activity Tally::sum_up(const Timeline& timeline, bool whole) {
     }
     std::ranges::stable_sort(out.kernels, std::greater{}, &KernelTotal::total);
     if (now.metered > then.metered) {
-      const PowerReading& last = lane.power.back();
+      const PowerReading& last = lane.power.last();
       const Nanos rest = std::max<Nanos>(0, settled_ - last.time);
       out.power = (now.energy - then.energy + last.power * to_seconds(rest)) /
                   to_seconds(now.metered - then.metered + rest);

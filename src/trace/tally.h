@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/power_log.h"
 #include "trace/spans.h"
 
 namespace flyball {
@@ -82,7 +83,7 @@ class Tally {
     std::vector<Op> recent;  // to find the iteration in
     Nanos compute_until = 0;
     Nanos busy_until = 0;
-    std::vector<PowerReading> power;
+    PowerLog power;
   };
 
   void settle(Nanos until);
