@@ -17,8 +17,9 @@ FLYBALL = BUILD / "bin" / "flyball"
 DATA = ROOT / "tests" / "data"
 SHARED = Path(os.environ.get("FLYBALL_SHARED", ROOT.parent / "shared"))
 CACHE = BUILD / "CMakeCache.txt"
-SANITIZED = CACHE.exists() and bool(re.search("^FLYBALL_SANITIZE:STRING=.", CACHE.read_text(), re.M))
-THREAD_SANITIZED = SANITIZED and "FLYBALL_SANITIZE:STRING=thread" in CACHE.read_text()
+SANITIZERS = "".join(re.findall("^FLYBALL_SANITIZE:STRING=(.*)", CACHE.read_text() if CACHE.exists() else "", re.M))
+SANITIZED = bool(SANITIZERS)
+THREAD_SANITIZED = "thread" in SANITIZERS
 
 if SANITIZED:
     # A sanitizer cannot see into Arrow's own allocator. Some tests send SIGSEGV on purpose.

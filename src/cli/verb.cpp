@@ -83,8 +83,6 @@ std::string complaint(const CLI::ParseError& error, const Verb* verb,
   std::string text = printable(error.what());
   if (!text.ends_with('.')) text += '.';
   if (verb == nullptr) return text;
-  if (error.get_name() == "RequiredError")
-    return fmt::format("something is missing. Write: {}.", synopsis(*verb));
   std::vector<std::string> known = {"--help"};
   for (const Flag& flag : verb->flags) {
     const std::vector<std::string_view> names = split(flag.names, ',');
@@ -95,13 +93,14 @@ std::string complaint(const CLI::ParseError& error, const Verb* verb,
     if (uses > 1 && error.get_name() == "ArgumentMismatch" && text.starts_with(names.back()))
       return fmt::format("{} is given more than once. Keep one.", names.back());
   }
-  const bool unexpected = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+  const bool missing = error.get_name() == "RequiredError";
+  const bool unexpected = missing || dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
   for (const std::string& argument : arguments) {
     const std::string name = name_in(argument);
     if (unexpected && name.starts_with("--") && std::ranges::count(known, name) == 0)
       return fmt::format("there is no flag '{}'.{}", printable(name), suggestion(name, known));
   }
-  return text;
+  return missing ? fmt::format("something is missing. Write: {}.", synopsis(*verb)) : text;
 }
 
 }  // namespace
