@@ -56,13 +56,14 @@ Partial tally_array(const arrow::ArrayData& array, Kind kind, Reduction reductio
 class Step {
  public:
   Step(const Plan& plan, const Morsel& morsel, Picker& picker, const Piece& piece, int64_t first,
-       int64_t rows)
+       int64_t rows, bool in_place)
       : plan_(plan),
         morsel_(morsel),
         picker_(picker),
         piece_(piece),
         first_(first),
         rows_(rows),
+        in_place_(in_place),
         loaded_(piece.columns.size()),
         lent_(piece.columns.size()) {}
 
@@ -115,7 +116,7 @@ class Step {
  private:
   /// For computing on. It may be the page cache itself, so it is no part of any result.
   Result<ArrayPtr> glimpse(int position) {
-    if (!loaded_[position] && !lent_[position]) {
+    if (in_place_ && !loaded_[position] && !lent_[position]) {
       FLY_ASSIGN(lent_[position], picker_.peek(piece_, position, first_, rows_));
     }
     return lent_[position] ? lent_[position] : column(position);
@@ -146,6 +147,7 @@ class Step {
   const Piece& piece_;
   int64_t first_;
   int64_t rows_;
+  bool in_place_;
   std::vector<ArrayPtr> loaded_;
   std::vector<ArrayPtr> lent_;
   ArrayPtr survivors_;  ///< Null if all rows survive.
@@ -168,8 +170,9 @@ class CpuLane final : public Lane {
       const int64_t step_rows = rows_in_step(*morsel.file, piece);
       for (int64_t first = 0, rows = 0; first < piece.rows; first += rows) {
         rows = std::min(piece.rows - first, step_rows);
-        Step step(plan_, morsel, picker, piece, first, rows);
+        Step step(plan_, morsel, picker, piece, first, rows, in_place_);
         FLY_TRY(step.filter());
+        in_place_ = plan_.aggregates() || Picker::is_worthwhile(*morsel.file, step.kept(), rows);
         if (step.kept() == 0) continue;
         yield.rows += step.kept();
         FLY_TRY(step.aggregate(yield.totals));
@@ -205,6 +208,7 @@ class CpuLane final : public Lane {
 
   const Plan& plan_;
   std::optional<int64_t> step_rows_;  ///< None if a piece is taken whole.
+  bool in_place_ = true;              ///< Not beside a large output, since mapped pages count as memory too.
 };
 
 }  // namespace

@@ -117,7 +117,7 @@ Status Feed::finish() {
   return {};
 }
 
-Status Feed::send(const Layout& layout, DataFile& file, const Arena& arena) {
+Status Feed::send(const Layout& layout, DataFile& file, const Arena& arena, bool from_map) {
   MapLoan loan(file);
   Chunk* chunk = nullptr;
   int64_t first = 0;  // The chunk stands for the arena from here.
@@ -148,7 +148,7 @@ Status Feed::send(const Layout& layout, DataFile& file, const Arena& arena) {
       std::uint8_t* into = chunk->bytes + at - first;
       if (extent.memory != nullptr) {
         stream_copy({extent.memory + done, static_cast<std::size_t>(size)}, into);
-      } else if (file.is_resident) {
+      } else if (from_map) {
         stream_copy(loan.read(extent.file_offset + done, size), into);
       } else {
         FLY_TRY(file.read_blocks(into, extent.file_offset + done, size));

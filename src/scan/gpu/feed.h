@@ -63,7 +63,8 @@ class Feed {
   void spin(bool on) { spins_ = on; }
 
   /// The last copies may still be under way when it returns. Later work on the stream comes after them.
-  Status send(const Layout& layout, DataFile& file, const Arena& arena);
+  /// `from_map` is for a resident file: it is quicker, but its pages count as memory until the call ends.
+  Status send(const Layout& layout, DataFile& file, const Arena& arena, bool from_map = false);
 
   /// These two wait for all earlier work on the stream.
   Status receive(const void* from, std::int64_t size, void* into);

@@ -165,7 +165,7 @@ class GpuLane final : public Lane {
     job_.counter_totals = reinterpret_cast<i64*>(job_.aggregate_totals + aggregates);
     job_.tile_count = static_cast<int>(tiles);
     job_.inputs = static_cast<int>(inputs);
-    return feed.send(layout, file, input_);
+    return feed.send(layout, file, input_, picks_);
   }
 
   Result<Yield> receive_totals(const Morsel& morsel) {
