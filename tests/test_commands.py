@@ -32,6 +32,8 @@ def test_every_command_that_reports_has_json():
         ("govren", "Did you mean 'govern'?"),
         ("govern --budgte=5", "Did you mean '--budget'?"),
         ("report --jsno", "Did you mean '--json'?"),
+        ("compare -- --a.fly", "something is missing"),
+        ("report --html --x", "something is missing"),
         ("govern --budget 5 --budget 6", "--budget is given more than once"),
         ("compare a.fly", "flyball compare [OPTIONS] FILE FILE"),
         ("config policy.toml", "check FILE"),

@@ -84,9 +84,12 @@ std::string complaint(const CLI::ParseError& error, const Verb* verb,
   if (!text.ends_with('.')) text += '.';
   if (verb == nullptr) return text;
   std::vector<std::string> known = {"--help"};
+  std::vector<std::string_view> take_values;
   for (const Flag& flag : verb->flags) {
     const std::vector<std::string_view> names = split(flag.names, ',');
     known.insert(known.end(), names.begin(), names.end());
+    if (!flag.positional() && !flag.value.empty() && !flag.value.starts_with('['))
+      take_values.insert(take_values.end(), names.begin(), names.end());
     const auto uses = std::ranges::count_if(arguments, [&](const std::string& argument) {
       return std::ranges::count(names, name_in(argument)) > 0;
     });
@@ -95,9 +98,10 @@ std::string complaint(const CLI::ParseError& error, const Verb* verb,
   }
   const bool missing = error.get_name() == "RequiredError";
   const bool unexpected = missing || dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
-  for (const std::string& argument : arguments) {
-    const std::string name = name_in(argument);
-    if (unexpected && name.starts_with("--") && std::ranges::count(known, name) == 0)
+  for (std::size_t i = 0; unexpected && i < arguments.size() && arguments[i] != "--"; ++i) {
+    const std::string name = name_in(arguments[i]);
+    if (std::ranges::count(take_values, arguments[i]) > 0) ++i;
+    if (name.starts_with("--") && std::ranges::count(known, name) == 0)
       return fmt::format("there is no flag '{}'.{}", printable(name), suggestion(name, known));
   }
   return missing ? fmt::format("something is missing. Write: {}.", synopsis(*verb)) : text;
