@@ -1,5 +1,6 @@
 // The parts of the scan that need no file. tests/test_scan_*.py compare the whole with DuckDB and pyarrow.
 #include <arrow/array/data.h>
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -9,11 +10,13 @@
 #include <regex>
 
 #include "base/fd.h"
+#include "base/files.h"
 #include "scan/expr/literals.h"
 #include "scan/expr/pruning.h"
 #include "scan/gpu/stream_copy.h"
 #include "scan/read/columns.h"
 #include "scan/read/map_guard.h"
+#include "scan/read/map_loan.h"
 
 namespace flyball::scan {
 
@@ -130,6 +133,25 @@ TEST(StreamCopy, WritesJustItsBytesAtAnyAlignment) {
     std::ranges::copy(from, due.begin() + at);
     ASSERT_EQ(copied, due);
   }
+}
+
+TEST(MapLoan, LearnsThatAFileIsNotResidentAfterAll) {
+  constexpr std::int64_t kSize = 1 << 20;
+  const std::string path = testing::TempDir() + "scan_test." + std::to_string(getpid());
+  ASSERT_TRUE(write_file(path, std::string(kSize, 'x')));
+  const Fd descriptor = *open_to_read(path);
+  const std::shared_ptr<DataFile> file = *DataFile::open(path);
+  unlink(path.c_str());
+  ASSERT_TRUE(file->map());
+  const auto stays_resident = [&] {
+    file->is_resident = true;
+    EXPECT_EQ(std::ranges::count(MapLoan(*file).read(0, 2 * kSize), 'x'), kSize);
+    return file->is_resident.load();
+  };
+  EXPECT_TRUE(stays_resident());
+  posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+  if (file->cached_share() > 0.5) GTEST_SKIP() << "the temporary folder is not on a disk";
+  EXPECT_FALSE(stays_resident());
 }
 
 TEST(MapGuard, GivesZerosForAPageThatIsGoneAndPassesOtherFaultsOn) {

@@ -149,8 +149,8 @@ class Step {
   int64_t rows_;
   bool in_place_;
   std::vector<ArrayPtr> loaded_;
-  std::vector<ArrayPtr> lent_;
-  ArrayPtr survivors_;  ///< Null if all rows survive.
+  std::vector<ArrayPtr> lent_;  ///< These point into the file's map, so a result gets only copies of them.
+  ArrayPtr survivors_;          ///< Null if all rows survive.
 };
 
 class CpuLane final : public Lane {
@@ -208,7 +208,8 @@ class CpuLane final : public Lane {
 
   const Plan& plan_;
   std::optional<int64_t> step_rows_;  ///< None if a piece is taken whole.
-  bool in_place_ = true;              ///< Not beside a large output, since mapped pages count as memory too.
+  /// Whether steps may compute on the map. Not beside a large output, since mapped pages count as memory.
+  bool in_place_ = true;
 };
 
 }  // namespace

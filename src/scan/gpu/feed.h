@@ -10,7 +10,7 @@
 namespace flyball::scan {
 
 /// Where each stretch of bytes will lie in one piece of GPU memory. Those from the file are widened to whole
-/// blocks and joined where they touch, so that all three ways of reading can use the same layout.
+/// blocks and joined where they touch, so that every way of reading can use the same layout.
 class Layout {
  public:
   struct Extent {

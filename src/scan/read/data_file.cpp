@@ -105,7 +105,7 @@ void DataFile::trim_map(std::int64_t progress) {
   forget(begin, trimmed_at_ = progress - kLag);
 }
 
-double DataFile::cached_share() const {
+std::optional<double> DataFile::cached_share() const {
   constexpr int kSamples = 64;
   const std::int64_t page = sysconf(_SC_PAGESIZE);
   struct stat facts{};
@@ -121,8 +121,10 @@ double DataFile::cached_share() const {
     const iovec into{&byte, 1};
     if (owned && map_ != nullptr) {
       cached += mincore(map_ + offset, 1, &byte) != 0 || (byte & 1) != 0 ? 1 : 0;
-    } else {
-      cached += preadv2(fd_.get(), &into, 1, offset, RWF_NOWAIT) >= 0 || errno != EAGAIN ? 1 : 0;
+    } else if (preadv2(fd_.get(), &into, 1, offset, RWF_NOWAIT) >= 0) {
+      ++cached;
+    } else if (errno != EAGAIN) {
+      return std::nullopt;
     }
   }
   return static_cast<double>(cached) / kSamples;

@@ -68,8 +68,8 @@ class DataFile {
   /// Does that for what lies well behind `progress`, a file offset that only grows.
   void trim_map(std::int64_t progress);
 
-  /// The share of the file that is in the page cache, from a sample.
-  double cached_share() const;
+  /// The share of the file that is in the page cache, from a sample. None if the file system cannot tell.
+  std::optional<double> cached_share() const;
   bool on_nvme() const { return on_nvme_; }
 
   /// Makes read_blocks bypass the page cache. False if the file system refuses.
@@ -83,7 +83,8 @@ class DataFile {
   Status read_blocks(void* into, std::int64_t offset, std::int64_t size);
   Status read_exactly(void* into, std::int64_t offset, std::int64_t size);
 
-  bool is_resident = false;  ///< It is in the page cache, so its map can be read at random.
+  /// It seems to be in the page cache, so its map can be read at random. A MapLoan may learn otherwise.
+  std::atomic<bool> is_resident = false;
   std::shared_ptr<Traffic> traffic = std::make_shared<Traffic>();
   std::shared_ptr<void> cufile;  ///< Its handle, while cuFile reads this file.
 

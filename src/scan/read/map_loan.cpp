@@ -1,15 +1,30 @@
 #include "scan/read/map_loan.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 
 namespace flyball::scan {
+namespace {
 
 using std::int64_t;
+
+constexpr int64_t kMostWaits = 32;
+
+/// How often this thread has waited for a mapped page to come from a disk.
+int64_t disk_waits() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_majflt;
+}
+
+}  // namespace
 
 MapLoan::~MapLoan() {
   // Each call interrupts every core, so near neighbours go together.
   constexpr int64_t kNear = 1 << 20;
   if (stretches_.empty()) return;
+  if (disk_waits() - waits_before_ > kMostWaits) file_.is_resident = false;
   std::ranges::sort(stretches_);
   auto [begin, end] = stretches_[0];
   for (const auto& [next_begin, next_end] : stretches_) {
@@ -20,8 +35,10 @@ MapLoan::~MapLoan() {
 }
 
 void MapLoan::touch(const void* address, int64_t size) {
-  if (const std::optional<int64_t> place = file_.place_of(address))
-    stretches_.emplace_back(*place, *place + size);
+  const std::optional<int64_t> place = file_.place_of(address);
+  if (!place) return;
+  if (stretches_.empty()) waits_before_ = disk_waits();
+  stretches_.emplace_back(*place, *place + size);
 }
 
 std::span<const std::uint8_t> MapLoan::read(int64_t offset, int64_t size) {

@@ -8,6 +8,8 @@
 
 namespace flyball::scan {
 
+/// It stays on one thread. A map fetches a page at a time, so a loan that had to wait for the disk marks the
+/// file as not resident.
 class MapLoan {
  public:
   explicit MapLoan(DataFile& file) : file_(file) {}
@@ -23,6 +25,7 @@ class MapLoan {
 
  private:
   DataFile& file_;
+  std::int64_t waits_before_ = 0;
   std::vector<std::pair<std::int64_t, std::int64_t>> stretches_;  ///< [begin, end) in the file.
 };
 

@@ -1,5 +1,5 @@
-// Reading rows of a cached file straight from its map. When few survive, the columns that the filter did not
-// need are therefore never read whole, nor sent to a GPU.
+// Reading rows of a cached file straight from its map. When few survive, that spares the columns that the
+// filter did not need: they are never read whole, nor sent to a GPU.
 #pragma once
 
 #include "scan/read/map_loan.h"
