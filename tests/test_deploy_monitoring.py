@@ -91,8 +91,14 @@ def test_a_real_fault_reaches_its_alert(host):
     def alerts():
         return {(labels["alertname"], labels.get("UUID")) for labels, _ in prometheus.query("ALERTS")}
 
+    def deny_under_a_lock():
+        """The governor lets go now and then to measure, and only a lock that is held can stick."""
+        if host.lock():
+            host.set("denied")
+        return host.lock() or host.unset("denied")
+
     host.set("lost.1")
     wait_until(lambda: ("FlyballGpuLost", host.uuid(1)) in alerts(), "the lost GPU's alert")
-    host.set("denied")
+    wait_until(deny_under_a_lock, "a lock to deny")
     host.set("pids.0", "none")
     wait_until(lambda: ("FlyballLockStuck", host.uuid(0)) in alerts(), "the stuck lock's alert")
