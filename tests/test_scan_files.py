@@ -27,7 +27,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from conftest import FLYBALL, SHARED, require
+from conftest import FLYBALL, SHARED, THREAD_SANITIZED, require
 
 LAYOUTS = [("t.arrow", None), ("t.arrow", "lz4"), ("t.arrows", None), ("t.arrows", "zstd"), ("t.parquet", "snappy")]
 every_layout = pytest.mark.parametrize("name, compression", LAYOUTS)
@@ -237,6 +237,7 @@ def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
         assert said in scan(path, "--where", "id = 2", status=1, engine=engine).stderr
 
 
+@pytest.mark.skipif(THREAD_SANITIZED, reason="the thread sanitizer keeps a record of every byte read")
 def test_pages_that_are_read_in_place_leave_the_process(tmp_path):
     path = write(pa.table({"x": np.ones(1 << 24)}), tmp_path / "t.arrow", 1 << 19)
     query = ["--threads", 1, "--io", "cache", "--where"]
