@@ -154,6 +154,20 @@ TEST(MapLoan, LearnsThatAFileIsNotResidentAfterAll) {
   EXPECT_FALSE(stays_resident());
 }
 
+TEST(DataFile, KnowsThatAnotherUsersFileInMemoryIsCached) {
+  constexpr uid_t kNobody = 65534;
+  if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  const Fd memory(memfd_create("cached", 0));
+  const std::string bytes(1 << 20, 'x');
+  ASSERT_EQ(write(memory.get(), bytes.data(), bytes.size()), std::ssize(bytes));
+  const std::shared_ptr<DataFile> file = *DataFile::open("/proc/self/fd/" + std::to_string(memory.get()));
+  ASSERT_TRUE(file->map());
+  ASSERT_EQ(seteuid(kNobody), 0);
+  const std::optional<double> share = file->cached_share();
+  ASSERT_EQ(seteuid(0), 0);
+  EXPECT_EQ(share, 1.0);
+}
+
 TEST(MapGuard, GivesZerosForAPageThatIsGoneAndPassesOtherFaultsOn) {
   const Fd file(memfd_create("shrinks", 0));
   ASSERT_EQ(write(file.get(), "x", 1), 1);

@@ -323,7 +323,7 @@ class GpuLane final : public Lane {
   std::vector<Tile> tiles_;
   std::vector<i64> counted_;
   std::vector<u8> received_;
-  bool picks_ = false;  ///< Few rows are expected, so only the program's inputs are sent.
+  bool picks_ = false;  ///< Few rows are expected, so only the program's inputs are sent, from the map.
   int64_t last_kept_ = 0;
   int64_t last_rows_ = 0;
   Job job_{};

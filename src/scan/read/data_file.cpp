@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
@@ -28,7 +29,19 @@ std::int64_t read_at(const Fd& fd, char* into, std::int64_t offset, std::int64_t
   return done;
 }
 
+bool comes_at_once(const volatile std::uint8_t* mapped) {
+  const std::int64_t before = disk_waits();
+  [[maybe_unused]] const std::uint8_t byte = *mapped;
+  return disk_waits() == before;
+}
+
 }  // namespace
+
+std::int64_t disk_waits() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_majflt;
+}
 
 Result<std::shared_ptr<DataFile>> DataFile::open(const std::string& path) {
   auto file = std::make_shared<DataFile>();
@@ -109,7 +122,7 @@ std::optional<double> DataFile::cached_share() const {
   constexpr int kSamples = 64;
   const std::int64_t page = sysconf(_SC_PAGESIZE);
   struct stat facts{};
-  // mincore tells the truth only to a file's owner. The other way fetches what it misses, so it never asks
+  // mincore tells the truth only to a file's owner. The other ways fetch what they miss, so they never ask
   // twice at the same place.
   const bool owned = fstat(fd_.get(), &facts) == 0 && (geteuid() == 0 || facts.st_uid == geteuid());
   std::minstd_rand random(std::random_device{}());
@@ -124,7 +137,9 @@ std::optional<double> DataFile::cached_share() const {
     } else if (preadv2(fd_.get(), &into, 1, offset, RWF_NOWAIT) >= 0) {
       ++cached;
     } else if (errno != EAGAIN) {
-      return std::nullopt;
+      // tmpfs, for one, has no such read. Here a miss means a wait, so the first ends the sample.
+      if (map_ == nullptr || !comes_at_once(map_ + offset)) return std::nullopt;
+      ++cached;
     }
   }
   return static_cast<double>(cached) / kSamples;

@@ -21,6 +21,9 @@ constexpr std::int64_t round_up(std::int64_t size, std::int64_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
+/// How often this thread has waited for a mapped page to come from a disk.
+std::int64_t disk_waits();
+
 /// A way to read, and why it was chosen.
 struct Route {
   Io io = Io::kCache;
@@ -68,7 +71,8 @@ class DataFile {
   /// Does that for what lies well behind `progress`, a file offset that only grows.
   void trim_map(std::int64_t progress);
 
-  /// The share of the file that is in the page cache, from a sample. None if the file system cannot tell.
+  /// The share of the file that is in the page cache, from a sample. Where the file system does not say,
+  /// it is all or unknown.
   std::optional<double> cached_share() const;
   bool on_nvme() const { return on_nvme_; }
 

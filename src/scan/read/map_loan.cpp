@@ -1,7 +1,5 @@
 #include "scan/read/map_loan.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 namespace flyball::scan {
@@ -10,13 +8,6 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kMostWaits = 32;
-
-/// How often this thread has waited for a mapped page to come from a disk.
-int64_t disk_waits() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_majflt;
-}
 
 }  // namespace
 
