@@ -2,6 +2,7 @@
 #include <arrow/array/data.h>
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/fsuid.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -154,8 +155,25 @@ TEST(MapLoan, LearnsThatAFileIsNotResidentAfterAll) {
   EXPECT_FALSE(stays_resident());
 }
 
+constexpr uid_t kNobody = 65534;
+
+TEST(DataFile, KnowsThatAColdFileIsNotCachedWhenRootHasNoPowerOverIt) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  const std::string path = testing::TempDir() + "scan_test.cold." + std::to_string(getpid());
+  ASSERT_TRUE(write_file(path, std::string(32 << 20, 'x')));
+  const Fd descriptor = *open_to_read(path);
+  const std::shared_ptr<DataFile> file = *DataFile::open(path);
+  unlink(path.c_str());
+  ASSERT_TRUE(file->map());
+  posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+  if (file->cached_share() > 0.5) GTEST_SKIP() << "the temporary folder is not on a disk";
+  setfsuid(kNobody);  // As in a rootless container.
+  const std::optional<double> share = file->cached_share();
+  setfsuid(0);
+  EXPECT_NE(share, 1.0);
+}
+
 TEST(DataFile, KnowsThatAnotherUsersFileInMemoryIsCached) {
-  constexpr uid_t kNobody = 65534;
   if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
   const Fd memory(memfd_create("cached", 0));
   const std::string bytes(1 << 20, 'x');

@@ -29,6 +29,10 @@ std::int64_t read_at(const Fd& fd, char* into, std::int64_t offset, std::int64_t
   return done;
 }
 
+Fd reopen(const Fd& fd, int flags) {
+  return Fd(::open(fmt::format("/proc/self/fd/{}", fd.get()).c_str(), O_RDONLY | O_CLOEXEC | flags));
+}
+
 bool comes_at_once(const volatile std::uint8_t* mapped) {
   const std::int64_t before = disk_waits();
   [[maybe_unused]] const std::uint8_t byte = *mapped;
@@ -121,10 +125,9 @@ void DataFile::trim_map(std::int64_t progress) {
 std::optional<double> DataFile::cached_share() const {
   constexpr int kSamples = 64;
   const std::int64_t page = sysconf(_SC_PAGESIZE);
-  struct stat facts{};
-  // mincore tells the truth only to a file's owner. The other ways fetch what they miss, so they never ask
-  // twice at the same place.
-  const bool owned = fstat(fd_.get(), &facts) == 0 && (geteuid() == 0 || facts.st_uid == geteuid());
+  // mincore tells the truth to one with an owner's rights, which root in a container may lack. O_NOATIME
+  // needs the same rights. The other ways fetch what they miss, so they never ask twice at the same place.
+  const bool owned = static_cast<bool>(reopen(fd_, O_NOATIME));
   std::minstd_rand random(std::random_device{}());
   int cached = 0;
   for (int i = 0; i < kSamples; ++i) {
@@ -146,7 +149,7 @@ std::optional<double> DataFile::cached_share() const {
 }
 
 bool DataFile::open_direct() {
-  direct_ = Fd(::open(fmt::format("/proc/self/fd/{}", fd_.get()).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
+  direct_ = reopen(fd_, O_DIRECT);
   alignas(kBlock) char block[kBlock];
   use_direct_ = direct_ && pread(direct_.get(), block, kBlock, 0) >= 0;
   return use_direct_;

@@ -8,7 +8,7 @@
 
 namespace flyball::scan {
 
-/// It stays on one thread. A map fetches a page at a time, so a loan that had to wait for the disk marks the
+/// It stays on one thread. A map fetches a page at a time, so a loan that often waited for the disk marks the
 /// file as not resident.
 class MapLoan {
  public:
