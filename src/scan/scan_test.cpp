@@ -136,37 +136,43 @@ TEST(StreamCopy, WritesJustItsBytesAtAnyAlignment) {
   }
 }
 
-TEST(MapLoan, LearnsThatAFileIsNotResidentAfterAll) {
+struct FileOnDisk : testing::Test {
+  void write_and_map(std::int64_t size) {
+    const std::string path = testing::TempDir() + "scan_test." + std::to_string(getpid());
+    ASSERT_TRUE(write_file(path, std::string(size, 'x')));
+    descriptor = *open_to_read(path);
+    file = *DataFile::open(path);
+    unlink(path.c_str());
+    ASSERT_TRUE(file->map());
+  }
+  bool evict() const {
+    posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
+    return !(file->cached_share() > 0.5);
+  }
+
+  Fd descriptor;
+  std::shared_ptr<DataFile> file;
+};
+
+TEST_F(FileOnDisk, ALoanLearnsThatItIsNotResidentAfterAll) {
   constexpr std::int64_t kSize = 1 << 20;
-  const std::string path = testing::TempDir() + "scan_test." + std::to_string(getpid());
-  ASSERT_TRUE(write_file(path, std::string(kSize, 'x')));
-  const Fd descriptor = *open_to_read(path);
-  const std::shared_ptr<DataFile> file = *DataFile::open(path);
-  unlink(path.c_str());
-  ASSERT_TRUE(file->map());
+  ASSERT_NO_FATAL_FAILURE(write_and_map(kSize));
   const auto stays_resident = [&] {
     file->is_resident = true;
     EXPECT_EQ(std::ranges::count(MapLoan(*file).read(0, 2 * kSize), 'x'), kSize);
     return file->is_resident.load();
   };
   EXPECT_TRUE(stays_resident());
-  posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
-  if (file->cached_share() > 0.5) GTEST_SKIP() << "the temporary folder is not on a disk";
+  if (!evict()) GTEST_SKIP() << "the temporary folder is not on a disk";
   EXPECT_FALSE(stays_resident());
 }
 
 constexpr uid_t kNobody = 65534;
 
-TEST(DataFile, KnowsThatAColdFileIsNotCachedWhenRootHasNoPowerOverIt) {
+TEST_F(FileOnDisk, IsKnownToBeColdWhenRootHasNoPowerOverIt) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can be two users";
-  const std::string path = testing::TempDir() + "scan_test.cold." + std::to_string(getpid());
-  ASSERT_TRUE(write_file(path, std::string(32 << 20, 'x')));
-  const Fd descriptor = *open_to_read(path);
-  const std::shared_ptr<DataFile> file = *DataFile::open(path);
-  unlink(path.c_str());
-  ASSERT_TRUE(file->map());
-  posix_fadvise(descriptor.get(), 0, 0, POSIX_FADV_DONTNEED);
-  if (file->cached_share() > 0.5) GTEST_SKIP() << "the temporary folder is not on a disk";
+  ASSERT_NO_FATAL_FAILURE(write_and_map(32 << 20));
+  if (!evict()) GTEST_SKIP() << "the temporary folder is not on a disk";
   setfsuid(kNobody);  // As in a rootless container.
   const std::optional<double> share = file->cached_share();
   setfsuid(0);
