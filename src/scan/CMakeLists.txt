@@ -12,12 +12,14 @@ flyball_library(scan FOLDERS expr columns pages read table plan cpu gpu exec wri
 target_compile_options(flyball_scan PRIVATE -ffp-contract=off -fno-math-errno)
 set_source_files_properties(expr/functions.cpp read/load.cpp pages/chunk_decoder.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-# The source that NVRTC compiles before and after the generated code, without its includes.
-set(Before expr/scalar.h expr/tally.h gpu/job.h gpu/cells.cuh)
-set(After gpu/kernels.cuh)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${Before} ${After})
+# The source that NVRTC compiles, without its includes: before and after a query's generated code, and Parquet's decoder.
+set(Before expr/scalar.h expr/tally.h gpu/grid.h gpu/job.h gpu/cells.cuh)
+set(After gpu/block.cuh gpu/kernels.cuh)
+set(Pages expr/scalar.h pages/encodings.h pages/page_body.h gpu/grid.h gpu/page_job.h gpu/block.cuh gpu/crc32.cuh
+  gpu/snappy.cuh gpu/page_kernels.cuh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${Before} ${After} ${Pages})
 set(strings "#pragma once\n#include <string_view>\n")
-foreach(part Before After)
+foreach(part Before After Pages)
   set(source "")
   foreach(file IN LISTS ${part})
     file(READ ${file} text)

@@ -284,6 +284,8 @@ def test_the_real_nvrtc_compiles_the_kernels(tmp_path, major):
     key, _, binary = entry.read_bytes().partition(b"\x7fELF")
     assert f"sm_{major}0".encode() in key and b"--fmad=false" in key
     assert binary[14] == 190 and b".text.scan_filter" in binary  # ELF's number for CUDA
+    scan(write(pa.table({"x": [1]}), tmp_path / "t.parquet"), engine="gpu", env=env, status=1)
+    assert any(b".text.pages_decode" in entry.read_bytes() for entry in (tmp_path / "flyball" / "kernels").iterdir())
 
 
 @both_engines

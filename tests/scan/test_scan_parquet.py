@@ -5,7 +5,8 @@ import random
 import uuid
 from decimal import Decimal
 
-from scanning import assert_same, attempt, both_engines, put, random_table, read, scan, scanned, stats  # isort: skip
+from scanning import REAL_GPU, assert_same, attempt, both_engines, put, random_table  # isort: skip
+from scanning import read, scan, scanned, stats, table_of  # isort: skip
 
 import duckdb
 import numpy as np
@@ -61,8 +62,9 @@ def check_against_arrow(path, engine="cpu"):
             assert got[name].cast("string") == table[name].cast("string").filter(kept)
 
 
+@both_engines
 @pytest.mark.parametrize("seed", range(8))
-def test_files_that_pyarrow_writes_in_random_ways(tmp_path, seed):
+def test_files_that_pyarrow_writes_in_random_ways(tmp_path, seed, engine):
     chance = random.Random(seed)
     options = {
         "compression": ["snappy", "none", "zstd", "snappy", "gzip", "lz4"][seed % 6],
@@ -78,7 +80,7 @@ def test_files_that_pyarrow_writes_in_random_ways(tmp_path, seed):
     }
     path = put(tmp_path / "t.parquet", every_flat_type(seed, 2500), chance.choice([900, 2500]), **options)
     assert set(by_arrow(path)) <= (set() if options["use_dictionary"] else {"coded", "category"})
-    check_against_arrow(path)
+    check_against_arrow(path, engine)
 
 
 @both_engines
@@ -119,10 +121,64 @@ def test_other_encodings_and_nested_columns_are_left_to_arrow(tmp_path, engine):
     assert_same(got, read(path).take([450, 2222]))
 
 
-def test_every_width_of_index(tmp_path):
+@both_engines
+def test_every_width_of_index(tmp_path, engine):
     chance = np.random.default_rng(1)
     table = pa.table({f"w{width}": chance.integers(0, 1 << width, 70_000, "i4") for width in range(18)})
-    assert scanned(put(tmp_path / "t.parquet", table)) == table
+    assert scanned(put(tmp_path / "t.parquet", table), engine=engine) == table
+
+
+def repetitive_bytes(chance, size):
+    """Literals of every length, and repeats at every distance, so that Snappy uses each kind of step."""
+    made = bytearray(b"x")
+    while len(made) < size:
+        length = chance.randrange(chance.choice([8, 20, 70, 400, 9000]))
+        back = 1 + chance.randrange(min(len(made), chance.choice([1, 12, 3000, 70_000])))
+        made += chance.randbytes(length) if chance.random() < 0.4 else (made[-back:] * (length // back + 1))[:length]
+    return bytes(made[:size])
+
+
+@both_engines
+def test_snappy_with_every_kind_of_step(tmp_path, engine):
+    chance = random.Random(1)
+    sizes = [0, 1, 255, 256, 257, 4095, 4096, 5120, 70_000, 300_000]
+    columns = {f"b{size}": [repetitive_bytes(chance, size)] for size in sizes}
+    columns |= {"zeros": [bytes(200_000)], "counting": [np.arange(30_000).tobytes()]}
+    path = put(tmp_path / "t.parquet", columns, use_dictionary=False, write_statistics=False, write_page_checksum=True)
+    assert scanned(path, engine=engine) == read(path)
+
+
+@pytest.mark.parametrize("compression", ["snappy", "none"])
+def test_the_engines_agree_on_what_damaged_pages_hold(tmp_path, compression):
+    chance, n = random.Random(2), np.arange(700)
+    columns = {"id": n, "few": pa.array(n % 11 // 2, mask=n % 9 == 0), "flag": pa.array(n % 3 == 0, mask=n % 50 > 40)}
+    columns |= {"word": [f"w{i % 13}" for i in n], "own": pa.array([f"{i}" * (i % 5) for i in n], mask=n % 4 == 0)}
+    path = put(tmp_path / "t.parquet", columns, use_dictionary=["few", "word"], compression=compression)
+    whole, group = path.read_bytes(), pq.read_metadata(path).row_group(0)
+    failures = 0
+    for trial in range(30):
+        chunk = group.column(trial % len(columns))
+        start = chunk.dictionary_page_offset or chunk.data_page_offset
+        damaged = bytearray(whole)
+        damaged[start + chance.randrange(min(chunk.total_compressed_size, 300))] = chance.randrange(256)
+        path.write_bytes(damaged)
+        query = ["--where", "word <> 'w3' OR few > 1"]
+        cpu, gpu = attempt(path, *query), attempt(path, *query, engine="gpu")
+        assert {cpu.returncode, gpu.returncode} <= {0, 1}, trial
+        assert cpu.returncode == gpu.returncode and (cpu.returncode == 0 or b"corrupt" in gpu.stderr), trial
+        assert cpu.returncode == 1 or table_of(cpu) == table_of(gpu), trial
+        failures += cpu.returncode
+    assert 3 < failures < 30
+
+
+@pytest.mark.parametrize("io", ["cache", "direct", "cufile"])
+def test_pages_go_to_the_gpu_by_the_paths_of_arrows_buffers(tmp_path, io):
+    path = put(tmp_path / "t.parquet", every_flat_type(3, 2500).select(["id", "unique", "noise"]), 900)
+    assert scanned(path, "--where", "noise < 2", "--io", io, engine="gpu") == read(path)
+    seen = stats(path, "--where", "noise < 2", "--io", io, engine="gpu")
+    assert seen["bytes_read"][seen["paths"][0]["io"]] > path.stat().st_size * 0.8
+    assert seen["paths"][0]["io"] == io or (REAL_GPU and io == "cufile")
+    assert "flyball's, on the GPU\n" in scan(path, "--explain", engine="gpu").stdout
 
 
 @both_engines
@@ -216,7 +272,8 @@ def test_row_groups_are_skipped_by_their_bloom_filters(tmp_path, writer):
     assert stats(path, "--where", "n <> -59")["rows_matched"] == len(n) - rows
 
 
-def test_a_damaged_page_is_an_error(tmp_path):
+@both_engines
+def test_a_damaged_page_is_an_error(tmp_path, engine):
     words = [f"word {i % 5}" for i in range(400)]
     for options, good, bad, said in [
         ({"write_page_checksum": True}, b"word 3", b"word 9", "wrong checksum"),
@@ -226,7 +283,7 @@ def test_a_damaged_page_is_an_error(tmp_path):
         path = put(tmp_path / "t.parquet", {"s": words}, compression="none", **options)
         assert good in path.read_bytes()
         path.write_bytes(path.read_bytes().replace(good, bad, 1))
-        done = attempt(path)
+        done = attempt(path, engine=engine)
         assert done.returncode == 1 and said.encode() in done.stderr
 
 

@@ -27,7 +27,7 @@ Result<RunStats> RunEngine::start() {
   }
   if (gpu_) {
     chosen.gpu = device_->name;
-    chosen.kernel_cached = gpu_->from_cache;
+    chosen.kernel_cached = gpu_->is_from_cache();
   }
   return chosen;
 }

@@ -61,6 +61,7 @@ inline Cell<Text> read_bytes(Slot slot, i64 width) {
 
 /// Its size is negative if the offsets are wrong.
 inline Text text_of(const Column& column, i64 row, int width) {
+  if (column.is_from_pages) return element<Text>(column.values, row);
   const i64 begin = width == 4 ? element<int>(column.values, row) : element<i64>(column.values, row);
   const i64 end = width == 4 ? element<int>(column.values, row + 1) : element<i64>(column.values, row + 1);
   if (begin < column.text_begin || end < begin || end > column.text_end) return {nullptr, -1};

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "scan/gpu/direct_storage.h"
+#include "scan/gpu/grid.h"
 #include "scan/gpu/stream_copy.h"
 #include "scan/read/mapped_ranges.h"
 
@@ -21,22 +22,28 @@ constexpr int64_t kAlignment = 256;  ///< As cudaMalloc's, which DLPack's consum
 }  // namespace
 
 int64_t Layout::add(const DataFile& file, const void* address, int64_t bytes) {
-  if (bytes == 0) return 0;
   const std::optional<int64_t> place = file.place_of(address);
-  if (!place) {
-    extents.push_back({static_cast<const std::uint8_t*>(address), 0, bytes, reserve(bytes)});
-    return extents.back().at;
-  }
-  const int64_t begin = *place / kBlock * kBlock;
+  return place ? add_from_file(*place, bytes) : add_memory(address, bytes);
+}
+
+int64_t Layout::add_memory(const void* address, int64_t bytes) {
+  if (bytes == 0) return 0;
+  extents.push_back({static_cast<const std::uint8_t*>(address), 0, bytes, reserve(bytes)});
+  return extents.back().at;
+}
+
+int64_t Layout::add_from_file(int64_t offset, int64_t bytes) {
+  if (bytes == 0) return 0;
+  const int64_t begin = offset / kBlock * kBlock;
   const Extent* last = extents.empty() ? nullptr : &extents.back();
   if (last == nullptr || last->memory != nullptr || last->at + last->size != size ||
       begin < last->file_offset || begin > last->file_offset + last->size) {
     extents.push_back({nullptr, begin, 0, round_up(size, kBlock)});
   }
   Extent& extent = extents.back();
-  extent.size = std::max(extent.size, round_up(*place + bytes, kBlock) - extent.file_offset);
+  extent.size = std::max(extent.size, round_up(offset + bytes, kBlock) - extent.file_offset);
   size = extent.at + extent.size;
-  return extent.at + *place - extent.file_offset;
+  return extent.at + offset - extent.file_offset;
 }
 
 int64_t Layout::reserve(int64_t bytes) {
@@ -67,7 +74,7 @@ Status CopyStream::open() {
   madvise(ring, size, MADV_HUGEPAGE);
   madvise(ring, size, MADV_DONTFORK);
   std::fill_n(ring, size, 0);
-  FLY_TRY(device_.check(api.create_stream(&stream, cuda::kStreamNonBlocking), "make a stream"));
+  FLY_TRY(device_.check(api.create_stream(&stream_, cuda::kStreamNonBlocking), "make a stream"));
   for (int i = 0; i < kChunks; ++i) {
     Chunk& chunk = chunks_.emplace_back(Chunk{ring + i * chunk_bytes_});
     FLY_TRY(device_.check(api.create_event(&chunk.sleep_on, cuda::kEventBlockingSync | cuda::kEventNoTiming),
@@ -82,9 +89,9 @@ Status CopyStream::open() {
 CopyStream::~CopyStream() {
   const Device::Scope scope(device_);
   const cuda::WorkApi& api = device_.api;
-  if (stream != nullptr) {
-    api.wait_for_stream(stream);
-    api.destroy_stream(stream);
+  if (stream_ != nullptr) {
+    api.wait_for_stream(stream_);
+    api.destroy_stream(stream_);
   }
   for (const Chunk& chunk : chunks_) {
     if (chunk.sleep_on != nullptr) api.destroy_event(chunk.sleep_on);
@@ -96,7 +103,7 @@ CopyStream::~CopyStream() {
 
 Status CopyStream::mark(Chunk& chunk) {
   chunk.pending = spins_ ? chunk.spin_on : chunk.sleep_on;
-  return device_.check(device_.api.record(chunk.pending, stream), "record an event");
+  return device_.check(device_.api.record(chunk.pending, stream_), "record an event");
 }
 
 Status CopyStream::wait_for(Chunk& chunk) {
@@ -126,7 +133,7 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
   const auto flush = [&]() -> Status {
     if (chunk == nullptr) return {};
     FLY_TRY(device_.check(device_.api.copy_in(arena.buffer->address() + begin, chunk->bytes + begin - first,
-                                              end - begin, stream),
+                                              end - begin, stream_),
                           "copy to it"));
     return mark(*std::exchange(chunk, nullptr));
   };
@@ -160,6 +167,17 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
   return flush();
 }
 
+Status CopyStream::clear(void* bytes, int64_t size) {
+  if (size == 0) return {};
+  return device_.check(device_.api.fill(reinterpret_cast<cuda::Address>(bytes), 0, size, stream_), "clear memory");
+}
+
+Status CopyStream::launch(cuda::Kernel kernel, int across, int down, const void* parameter) {
+  void* parameters[] = {const_cast<void*>(parameter)};
+  return device_.check(device_.api.launch(kernel, across, down, 1, kBlockThreads, 1, 1, 0, stream_, parameters, nullptr),
+                       "launch a kernel");
+}
+
 Status CopyStream::receive(const void* from, int64_t size, void* into) {
   // Copies on a stream keep their order, so a chunk that is still being sent can be the target of the next.
   const auto chunk_at = [this](int64_t at) -> Chunk& { return chunks_[at / chunk_bytes_ % kChunks]; };
@@ -168,7 +186,7 @@ Status CopyStream::receive(const void* from, int64_t size, void* into) {
     for (; asked < size && asked < done + kChunks * chunk_bytes_; asked += chunk_bytes_) {
       const auto source = reinterpret_cast<cuda::Address>(from) + asked;
       FLY_TRY(device_.check(
-          device_.api.copy_out(chunk_at(asked).bytes, source, std::min(chunk_bytes_, size - asked), stream),
+          device_.api.copy_out(chunk_at(asked).bytes, source, std::min(chunk_bytes_, size - asked), stream_),
           "copy from it"));
       FLY_TRY(mark(chunk_at(asked)));
     }

@@ -23,6 +23,13 @@ class Layout {
   /// Returns its place. An address in the file's map is read from the file; other memory must last until it
   /// is sent.
   std::int64_t add(const DataFile& file, const void* address, std::int64_t bytes);
+  std::int64_t add_memory(const void* address, std::int64_t bytes);
+  std::int64_t add_from_file(std::int64_t offset, std::int64_t bytes);
+
+  template <class T>
+  std::int64_t add_table(const std::vector<T>& table) {
+    return add_memory(table.data(), std::ssize(table) * static_cast<std::int64_t>(sizeof(T)));
+  }
 
   /// Room for the GPU to write in.
   std::int64_t reserve(std::int64_t bytes);
@@ -66,11 +73,13 @@ class CopyStream {
   /// `from_map` is for a resident file: it is quicker, but its pages count as memory until the call ends.
   Status send(const Layout& layout, DataFile& file, const Arena& arena, bool from_map = false);
 
+  Status clear(void* bytes, std::int64_t size);
+  /// The kernel has one parameter, and kBlockThreads in each block.
+  Status launch(cuda::Kernel kernel, int across, int down, const void* parameter);
+
   /// These two wait for all earlier work on the stream.
   Status receive(const void* from, std::int64_t size, void* into);
   Status finish();
-
-  cuda::Stream stream = nullptr;
 
  private:
   struct Chunk {
@@ -86,6 +95,7 @@ class CopyStream {
 
   Device& device_;
   std::int64_t chunk_bytes_;
+  cuda::Stream stream_ = nullptr;
   std::vector<Chunk> chunks_;
   std::size_t turn_ = 0;
   std::span<std::uint8_t> mapping_;

@@ -1,40 +1,33 @@
 #include "scan/gpu/gpu_engine.h"
 
-#include <future>
+#include <algorithm>
+
+#include "kernel_sources.h"
 
 namespace flyball::scan {
 
-Result<std::unique_ptr<GpuEngine>> GpuEngine::start(const Plan& plan, Device& device) {
-  auto engine = std::make_unique<GpuEngine>(plan, device);
-  const std::string& source = engine->kernel_source.source;
-  const auto compile = [&] {
-    Result<std::string> binary = compile_kernels(source, device.target);
-    if (binary) cache_kernels(source, device.target, *binary);
-    return binary;
-  };
-  const std::optional<std::string> cached = cached_kernels(source, device.target);
-  std::future<Result<std::string>> compiled =
-      std::async(cached ? std::launch::deferred : std::launch::async, compile);
-  const Device::Scope scope(device);
-  FLY_TRY(scope.status);
-  engine->from_cache = cached && device.api.load_module(&engine->module_, cached->data()) == cuda::kSuccess;
-  if (!engine->from_cache) {
-    FLY_ASSIGN(const std::string binary, compiled.get());
-    FLY_TRY(device.check(device.api.load_module(&engine->module_, binary.data()), "load the kernels"));
-  }
-  for (const auto& [kernel, name] : {std::pair{&engine->filter, "scan_filter"},
-                                     {&engine->check, "scan_check"},
-                                     {&engine->totals, "scan_totals"},
-                                     {&engine->gather, "scan_gather"}}) {
-    FLY_TRY(device.check(device.api.find_kernel(kernel, engine->module_, name), "find a kernel"));
-  }
-  return engine;
+GpuEngine::GpuEngine(const Plan& planned, Device& chosen)
+    : plan(planned),
+      device(chosen),
+      kernel_source(make_kernel_source(planned)),
+      query_module_(device, kernel_source.source) {
+  if (std::ranges::any_of(plan.summaries, [](const FileSummary& summary) { return summary.page_bytes > 0; }))
+    page_module_.emplace(device, std::string(kSourcePages));
 }
 
-GpuEngine::~GpuEngine() {
-  if (module_ == nullptr) return;
+Result<std::unique_ptr<GpuEngine>> GpuEngine::start(const Plan& plan, Device& device) {
+  auto engine = std::make_unique<GpuEngine>(plan, device);
   const Device::Scope scope(device);
-  device.api.unload_module(module_);
+  FLY_TRY(scope.status);
+  FLY_ASSIGN(engine->filter, engine->query_module_.kernel("scan_filter"));
+  FLY_ASSIGN(engine->check, engine->query_module_.kernel("scan_check"));
+  FLY_ASSIGN(engine->totals, engine->query_module_.kernel("scan_totals"));
+  FLY_ASSIGN(engine->gather, engine->query_module_.kernel("scan_gather"));
+  if (engine->page_module_) {
+    FLY_ASSIGN(engine->page_kernels.open, engine->page_module_->kernel("pages_open"));
+    FLY_ASSIGN(engine->page_kernels.decode, engine->page_module_->kernel("pages_decode"));
+  }
+  return engine;
 }
 
 }  // namespace flyball::scan

@@ -20,11 +20,6 @@ using std::int64_t;
 
 constexpr int64_t kChunkBytes = 4 << 20;
 
-template <class T>
-int64_t add_table(Layout& layout, const DataFile& file, const std::vector<T>& table) {
-  return layout.add(file, table.data(), std::ssize(table) * static_cast<int64_t>(sizeof(T)));
-}
-
 class GpuLane final : public Lane {
  public:
   GpuLane(const GpuEngine& engine, bool keep_on_gpu)
@@ -50,9 +45,11 @@ class GpuLane final : public Lane {
   Result<MorselResult> filter(const Morsel& morsel) {
     const Device::Scope scope(device_);
     FLY_TRY(scope.status);
-    reads_sparsely_ = !keep_on_gpu_ && SparseReader::is_worthwhile(*morsel.file, last_kept_, last_rows_);
-    // Whoever takes batches on the GPU has work of its own there, and the waits may be long.
-    copies.spin(morsel.file->is_resident && !keep_on_gpu_);
+    const bool is_parquet = morsel.pieces[0].validated;
+    reads_sparsely_ = !is_parquet && !keep_on_gpu_ && SparseReader::is_worthwhile(*morsel.file, last_kept_, last_rows_);
+    sends_from_map_ = is_parquet ? morsel.file->is_resident.load() : reads_sparsely_;
+    // The waits are long for decoding, and where whoever takes the batches has work of its own on the GPU.
+    copies.spin(!is_parquet && morsel.file->is_resident && !keep_on_gpu_);
     FLY_TRY(prepare_inputs(morsel));
     FLY_TRY(send_persistent_data(morsel));
     FLY_TRY(send(morsel));
@@ -60,10 +57,11 @@ class GpuLane final : public Lane {
     FLY_TRY(launch(engine_.filter, job_.tile_count, 1));
     FLY_TRY(launch(engine_.check, job_.tile_count, checks));
     FLY_TRY(launch(engine_.totals, static_cast<int>(plan_.program.aggregates.size()) + 1 + checks, 1));
-    FLY_ASSIGN(MorselResult result, receive_totals(morsel));
+    FLY_ASSIGN(MorselResult result, receive_totals(morsel, host_compacts() || any_waits_for_survivors()));
     last_kept_ = result.rows;
     last_rows_ = morsel.rows;
     if (plan_.aggregates() || result.rows == 0) return result;
+    FLY_TRY(decode_survivors(morsel));
     Output output;
     FLY_ASSIGN(std::vector<ArrayPtr> columns, start_gather(morsel, result.rows, output));
     FLY_TRY(gather_on_host(morsel, columns));
@@ -79,22 +77,42 @@ class GpuLane final : public Lane {
     return !std::ranges::all_of(source_.outputs, [this](int input) { return is_sent(input); });
   }
 
+  /// Whether its pages are sent only once the survivors are known.
+  bool waits_for_survivors(int input) const {
+    return input >= source_.computed_inputs && prepared_[input].pages.decoder != nullptr && plan_.program.predicate >= 0;
+  }
+  bool any_waits_for_survivors() const {
+    return std::ranges::any_of(input_order_, [this](int input) { return waits_for_survivors(input); });
+  }
+
   Status launch(cuda::Kernel kernel, int across, int down) {
-    void* parameters[] = {&job_};
-    for (job_.first_down = 0; job_.first_down < down; job_.first_down += device_.tallest_grid) {
-      const int rows = std::min(down - job_.first_down, device_.tallest_grid);
-      FLY_TRY(device_.check(device_.api.launch(kernel, across, rows, 1, kBlockThreads, 1, 1, 0, copies.stream,
-                                               parameters, nullptr),
-                            "launch a kernel"));
-    }
+    for (job_.first_down = 0; job_.first_down < down; job_.first_down += device_.tallest_grid)
+      FLY_TRY(copies.launch(kernel, across, std::min(down - job_.first_down, device_.tallest_grid), &job_));
     return {};
   }
 
   /// An input of one piece, as it is sent.
   struct Prepared {
-    ArrayPtr array;
+    ArrayPtr array;  ///< With no buffers, if it is sent as pages.
     int64_t offset = 0;
+    ChunkRow pages;
   };
+
+  /// None unless the GPU is to decode the input. A morsel of Parquet has one piece.
+  Result<std::optional<Prepared>> prepare_pages(const Piece& piece, const Input& input) const {
+    DeferredColumn* const deferred = input.form == Input::Form::kEvaluated ? nullptr : piece.deferred_at(input.position);
+    const ChunkRow pages = deferred != nullptr ? deferred->in_chunk(piece.offset) : ChunkRow();
+    if (pages.decoder == nullptr || engine_.page_kernels.open == nullptr) return std::optional<Prepared>();
+    const TypePtr& type = pages.decoder->pages().chunk().type;
+    const bool is_text = input.storage.shape == Shape::kText;
+    FLY_ASSIGN(const bool suits, suits_gpu(*pages.decoder, pages.row, piece.rows));
+    if (!suits || !(input.form == Input::Form::kAsStored || is_text)) return std::optional<Prepared>();
+    ArrayPtr array = arrow::ArrayData::Make(type, 0, arrow::BufferVector(is_text ? 3 : 2));
+    if (dictionary_type(*type)) {
+      FLY_ASSIGN(array->dictionary, pages.decoder->entries());
+    }
+    return std::optional(Prepared{std::move(array), 0, pages});
+  }
 
   Result<Prepared> prepare(DataFile& file, const Piece& piece, const Input& input) {
     if (input.form == Input::Form::kEvaluated) {
@@ -116,14 +134,16 @@ class GpuLane final : public Lane {
   }
 
   Status prepare_inputs(const Morsel& morsel) {
-    // Of a column that the host must decode anyway, it decodes just the survivors.
     is_picked_on_host_.assign(source_.inputs.size(), false);
-    for (int input = source_.computed_inputs; input < std::ssize(source_.inputs) && !keep_on_gpu_; ++input)
-      is_picked_on_host_[input] = morsel.pieces[0].deferred_at(source_.inputs[input].position) != nullptr;
     for (const Piece& piece : morsel.pieces) {
-      for (int input = 0; input < std::ssize(source_.inputs); ++input) {
+      for (int number = 0; number < std::ssize(source_.inputs); ++number) {
+        const Input& input = source_.inputs[number];
+        FLY_ASSIGN(const std::optional<Prepared> pages, prepare_pages(piece, input));
+        // Of a column that the host must decode anyway, it decodes just the survivors.
+        is_picked_on_host_[number] =
+            !pages && !keep_on_gpu_ && number >= source_.computed_inputs && piece.deferred_at(input.position) != nullptr;
         FLY_ASSIGN(prepared_.emplace_back(),
-                   is_sent(input) ? prepare(*morsel.file, piece, source_.inputs[input]) : Prepared());
+                   pages ? *pages : is_sent(number) ? prepare(*morsel.file, piece, input) : Prepared());
       }
     }
     return {};
@@ -146,8 +166,8 @@ class GpuLane final : public Lane {
       FLY_ASSIGN(dictionaries[i], to_computed(dictionaries[i]));
       FLY_ASSIGN(columns[i], place_column(layout, file, *dictionaries[i], 0, dictionaries[i]->length));
     }
-    const int64_t columns_at = add_table(layout, file, columns);
-    const int64_t checks_at = add_table(layout, file, source_.checks);
+    const int64_t columns_at = layout.add_table(columns);
+    const int64_t checks_at = layout.add_table(source_.checks);
     const int64_t constants_at = layout.add(file, source_.constants.data(), std::ssize(source_.constants));
     FLY_TRY(persistent_.make_room(device_, layout.size));
     for (Column& column : columns) relocate(column, persistent_);
@@ -166,15 +186,21 @@ class GpuLane final : public Lane {
   Status send(const Morsel& morsel) {
     DataFile& file = *morsel.file;
     Layout layout;
+    PageBatch pages(layout, morsel.rows, nullptr);
     const std::size_t inputs = source_.inputs.size();
     columns_.assign(morsel.pieces.size() * inputs, {});
     tiles_.clear();
     for (int number = 0; number < std::ssize(morsel.pieces); ++number) {
       const Piece& piece = morsel.pieces[number];
       for (const int input : input_order_) {
-        if (!is_sent(input)) continue;
-        const auto& [array, offset] = prepared_[number * inputs + input];
-        FLY_ASSIGN(columns_[number * inputs + input], place_column(layout, file, *array, offset, piece.rows));
+        if (!is_sent(input) || waits_for_survivors(input)) continue;
+        const auto& [array, offset, in_chunk] = prepared_[number * inputs + input];
+        Column& column = columns_[number * inputs + input];
+        if (in_chunk.decoder != nullptr) {
+          FLY_TRY(pages.add(*in_chunk.decoder, in_chunk.row, column));
+        } else {
+          FLY_ASSIGN(column, place_column(layout, file, *array, offset, piece.rows));
+        }
       }
       for (int64_t row = 0; row < piece.rows; row += kTileRows) {
         tiles_.push_back({number, static_cast<int>(std::min<int64_t>(kTileRows, piece.rows - row)), row});
@@ -183,13 +209,14 @@ class GpuLane final : public Lane {
     static constexpr KernelStatus kClean{};
     const int64_t tiles = std::ssize(tiles_);
     const int64_t aggregates = std::ssize(plan_.program.aggregates);
-    const int64_t columns_at = add_table(layout, file, columns_);
-    const int64_t tiles_at = add_table(layout, file, tiles_);
+    const int64_t columns_at = layout.add_table(columns_);
+    const int64_t tiles_at = layout.add_table(tiles_);
     const int64_t status_at = layout.add(file, &kClean, sizeof kClean);
     const int64_t mask_at = status_at + totals_bytes();
     layout.size = mask_at + tiles * kTileRows / 8;
     const int64_t counts_at = layout.reserve(counters() * tiles * sizeof(i64));
     const int64_t partials_at = layout.reserve(aggregates * tiles * sizeof(Partial));
+    pages.place();
     FLY_TRY(input_.make_room(device_, layout.size, file.cufile != nullptr));
     for (Column& column : columns_) relocate(column, input_);
     job_.tiles = input_.at<Tile>(tiles_at);
@@ -202,15 +229,47 @@ class GpuLane final : public Lane {
     job_.counter_totals = reinterpret_cast<i64*>(job_.aggregate_totals + aggregates);
     job_.tile_count = static_cast<int>(tiles);
     job_.inputs = static_cast<int>(inputs);
-    return copies.send(layout, file, input_, reads_sparsely_);
+    job_.first_counter = 0;
+    FLY_TRY(copies.send(layout, file, input_, sends_from_map_));
+    return pages.decode(engine_.page_kernels, copies, input_, job_);
   }
 
-  Result<MorselResult> receive_totals(const Morsel& morsel) {
+  /// Sends the pages that hold a survivor, of the columns that are only output, and counts their text.
+  Status decode_survivors(const Morsel& morsel) {
+    if (!any_waits_for_survivors()) return {};
+    DataFile& file = *morsel.file;
+    Layout layout;
+    PageBatch pages(layout, morsel.rows, received_.data() + totals_bytes());
+    for (const int input : input_order_) {
+      const ChunkRow& in_chunk = prepared_[input].pages;
+      if (waits_for_survivors(input)) FLY_TRY(pages.add(*in_chunk.decoder, in_chunk.row, columns_[input]));
+    }
+    const int64_t columns_at = layout.add_table(columns_);
+    pages.place();
+    FLY_TRY(survivor_pages_.make_room(device_, layout.size, file.cufile != nullptr));
+    for (const int input : input_order_) {
+      if (waits_for_survivors(input)) relocate(columns_[input], survivor_pages_);
+    }
+    job_.columns = survivor_pages_.at<Column>(columns_at);
+    job_.first_counter = 1;
+    FLY_TRY(copies.send(layout, file, survivor_pages_, sends_from_map_));
+    FLY_TRY(pages.decode(engine_.page_kernels, copies, survivor_pages_, job_));
+    if (const auto checks = static_cast<int>(source_.checks.size()); checks > 0) {
+      FLY_TRY(launch(engine_.check, job_.tile_count, checks));
+      FLY_TRY(launch(engine_.totals, checks, 1));
+    }
+    FLY_TRY(receive_totals(morsel, false));
+    return {};
+  }
+
+  Result<MorselResult> receive_totals(const Morsel& morsel, bool with_mask) {
     // The mask lies just behind the totals, so one copy brings both.
     std::vector<u8>& bytes = received_;
-    bytes.resize(totals_bytes() + (host_compacts() ? tiles_.size() * kTileRows / 8 : 0));
-    FLY_TRY(copies.receive(job_.kernel_status, std::ssize(bytes), bytes.data()));
+    bytes.resize(totals_bytes() + tiles_.size() * kTileRows / 8);
+    FLY_TRY(copies.receive(job_.kernel_status, with_mask ? std::ssize(bytes) : totals_bytes(), bytes.data()));
     const auto kernel_status = load_unaligned<KernelStatus>(bytes.data());
+    if (kernel_status.page_damage != kSoundPages)
+      return page_error(*morsel.file, static_cast<PageDamage>(kernel_status.page_damage));
     if (kernel_status.damage != kIntact)
       return morsel.file->corrupt(kernel_status.damage == kDamagedIndex ? kBadIndex : kBadOffsets);
     if (kernel_status.fault != 0) {
@@ -297,21 +356,23 @@ class GpuLane final : public Lane {
   Result<std::vector<ArrayPtr>> start_gather(const Morsel& morsel, int64_t rows, Output& output) {
     std::vector<ArrayPtr> columns(source_.outputs.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (is_sent(source_.outputs[i]))
-        columns[i] =
-            plan_output_column(output, source_.outputs[i], *prepared_[source_.outputs[i]].array, rows);
+      const int number = source_.outputs[i];
+      if (!is_sent(number)) continue;
+      const Input& input = source_.inputs[number];
+      if (input.storage.shape == Shape::kText && input.storage.width == 4 && counted_[input.counter] > kHighest<int>)
+        return too_much_text();
+      columns[i] = plan_output_column(output, number, *prepared_[number].array, rows);
     }
     if (output.output_buffers.empty()) return columns;
     output.size = output.layout.size;
-    const int64_t buffers_at = add_table(output.layout, *morsel.file, output.output_buffers);
+    const int64_t buffers_at = output.layout.add_table(output.output_buffers);
     FLY_TRY(output_.make_room(device_, output.layout.size));
     for (OutputBuffer& output_buffer : output.output_buffers) {
       output_buffer.out = output_.at<u8>(reinterpret_cast<int64_t>(output_buffer.out));
       output_buffer.out_text = output_.at<u8>(reinterpret_cast<int64_t>(output_buffer.out_text));
     }
     job_.output_buffers = output_.at<OutputBuffer>(buffers_at);
-    FLY_TRY(device_.check(device_.api.fill(output_.buffer->address(), 0, output.size, copies.stream),
-                          "clear memory"));
+    FLY_TRY(copies.clear(output_.at<u8>(0), output.size));
     FLY_TRY(copies.send(output.layout, *morsel.file, output_));
     FLY_TRY(launch(engine_.gather, job_.tile_count, static_cast<int>(output.output_buffers.size())));
     return columns;
@@ -367,13 +428,15 @@ class GpuLane final : public Lane {
   std::vector<Tile> tiles_;
   std::vector<i64> counted_;
   std::vector<u8> received_;
-  bool reads_sparsely_ =
-      false;  ///< Few rows are expected, so only the program's inputs are sent, from the map.
+  /// Few rows are expected, so only the program's inputs are sent.
+  bool reads_sparsely_ = false;
+  bool sends_from_map_ = false;
   int64_t last_kept_ = 0;
   int64_t last_rows_ = 0;
   Job job_{};
   Arena persistent_;
   Arena input_;
+  Arena survivor_pages_;
   Arena output_;
 
  public:

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "scan/expr/tally.h"
+#include "scan/gpu/grid.h"
 
 namespace flyball::scan {
 
-constexpr int kBlockThreads = 256;
 constexpr int kRowsPerThread = 8;
 constexpr int kTileRows = kBlockThreads * kRowsPerThread;
 
@@ -20,6 +20,7 @@ struct Column {
   i64 entries;  ///< In its dictionary.
   int lead;     ///< The first row's bit in `valid`, and in `values` if those are bits.
   int item_lead;
+  bool is_from_pages;  ///< The GPU has decoded and checked it. For text, `values` has a Text for each row.
 };
 
 /// The rows of one block. A tile never spans two pieces.
@@ -56,6 +57,7 @@ enum Damage : u64 { kIntact, kDamagedOffsets, kDamagedIndex };
 struct alignas(16) KernelStatus {
   u64 fault;  ///< The complement of (row in the tiles << 16 | fault code), so that the first is the greatest.
   u64 damage;
+  u64 page_damage;  ///< A PageDamage. If there is any, the columns are unsafe to read.
 };
 
 struct Job {
@@ -73,6 +75,7 @@ struct Job {
   i64* counter_totals;
   int tile_count;
   int inputs;
+  int first_counter;  ///< For scan_totals, which must take each counter only once.
   int first_down;  ///< Added to blockIdx.y. A wide table has more checks or output buffers than one grid has
                    ///< rows.
 };

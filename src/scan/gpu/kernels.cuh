@@ -10,44 +10,12 @@
 // Sums are merged in a fixed order and no float is added atomically, so a result never changes between runs.
 #pragma once
 
+#include "scan/gpu/block.cuh"
 #include "scan/gpu/cells.cuh"
 
 namespace flyball::scan {
 
-constexpr int kGroup = 16;  // kBlockThreads is its square.
-constexpr int kWarp = 32;
-
-struct Prefix {
-  i64 before;
-  i64 total;
-};
-
-/// Every thread of the block must call it.
-__noinline__ Prefix block_prefix(i64 mine) {
-  __shared__ i64 values[kBlockThreads];
-  __shared__ i64 groups[kGroup];
-  const int thread = threadIdx.x;
-  values[thread] = mine;
-  __syncthreads();
-  if (thread < kGroup) {
-    i64 sum = 0;
-#pragma unroll 1
-    for (int i = 0; i < kGroup; ++i) sum += values[thread * kGroup + i];
-    groups[thread] = sum;
-  }
-  __syncthreads();
-  Prefix prefix{0, 0};
-#pragma unroll 1
-  for (int i = 0; i < kGroup; ++i) {
-    prefix.total += groups[i];
-    prefix.before += (i < thread / kGroup ? groups[i] : 0) +
-                     (i < thread % kGroup ? values[thread / kGroup * kGroup + i] : 0);
-  }
-  __syncthreads();
-  return prefix;
-}
-
-/// Likewise. Thread 0 stores the result.
+/// Every thread of the block must call it. Thread 0 stores the result.
 __noinline__ void block_merge(int aggregate, const Partial& mine, Partial* result) {
   __shared__ Partial values[kBlockThreads];
   values[threadIdx.x] = mine;
@@ -72,6 +40,7 @@ inline const u8* mask_of(const Job& job) {
 }
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_filter(Job job) {
+  if (job.kernel_status->page_damage != 0) return;
   const Tile tile = job.tiles[blockIdx.x];
   Partial partials[kAggregates + 1] = {};
   int kept = 0;
@@ -104,6 +73,7 @@ inline bool index_is_sound(const Column& column, i64 row, BoundsCheck check) {
 }
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_check(Job job) {
+  if (job.kernel_status->page_damage != 0) return;
   const Tile tile = job.tiles[blockIdx.x];
   const int number = job.first_down + blockIdx.y;
   const BoundsCheck check = job.checks[number];
@@ -112,7 +82,9 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_check(Job job) 
   i64 bytes = 0;
 #pragma unroll 1
   for (int row = threadIdx.x; row < rows; row += kBlockThreads) {
-    if (check.is_text) {
+    if (column.is_from_pages) {
+      if (check.is_text && bit_at(mask_of(job), row)) bytes += text_of(column, tile.first_row + row, 0).size;
+    } else if (check.is_text) {
       const i64 size = text_of(column, tile.first_row + row, check.width).size;
       if (size < 0) atomicMax(&job.kernel_status->damage, static_cast<u64>(kDamagedOffsets));
       bytes += bit_at(mask_of(job), row) ? size : 0;
@@ -126,7 +98,8 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_check(Job job) 
 
 /// A block for each aggregate, and then one for each counter.
 extern "C" __global__ void __launch_bounds__(kBlockThreads) scan_totals(Job job) {
-  const int counter = static_cast<int>(blockIdx.x) - kAggregates;
+  if (job.kernel_status->page_damage != 0) return;
+  const int counter = job.first_counter + static_cast<int>(blockIdx.x) - kAggregates;
   if (counter < 0) {
     Partial mine = {};
     const Partial* partials = job.partials + static_cast<i64>(blockIdx.x) * job.tile_count;

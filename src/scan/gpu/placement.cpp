@@ -15,8 +15,6 @@ using std::int64_t;
 /// A relative pointer is its place plus this, so that null still means "no bitmap".
 constexpr int64_t kBias = int64_t{1} << 48;
 
-const u8* relative(int64_t place) { return reinterpret_cast<const u8*>(place + kBias); }
-
 class Placer {
  public:
   Placer(Layout& layout, DataFile& file) : layout_(layout), file_(file) {}
@@ -69,6 +67,8 @@ class Placer {
 };
 
 }  // namespace
+
+const u8* relative(int64_t place) { return reinterpret_cast<const u8*>(place + kBias); }
 
 Result<Column> place_column(Layout& layout, DataFile& file, const arrow::ArrayData& array, int64_t offset,
                             int64_t rows) {

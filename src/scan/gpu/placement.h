@@ -11,6 +11,9 @@ namespace flyball::scan {
 Result<Column> place_column(Layout& layout, DataFile& file, const arrow::ArrayData& array,
                             std::int64_t offset, std::int64_t rows);
 
+/// A pointer to a place in a layout, for `relocate` to complete.
+const u8* relative(std::int64_t place);
+
 void relocate(Column& column, const Arena& arena);
 
 /// Whether its buffers are aligned as the format demands, so that the GPU can use them as they are.

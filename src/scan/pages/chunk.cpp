@@ -32,9 +32,7 @@ Status widen_decimals(arrow::ArrayData& values, const Chunk& chunk) {
   const int width = chunk.width;
   if (chunk.physical == Physical::FIXED_LEN_BYTE_ARRAY)
     return convert_each(values, width, [width](const u8* bytes) { return big_endian_decimal(bytes, width); });
-  return convert_each(values, width, [width](const u8* bytes) -> i128 {
-    return width == 4 ? load_unaligned<int>(bytes) : load_unaligned<i64>(bytes);
-  });
+  return convert_each(values, width, [width](const u8* bytes) { return widened_decimal(bytes, width); });
 }
 
 }  // namespace

@@ -39,6 +39,10 @@ void spread_fixed(const u8* values, i64 width, const u8* valid, i64 rows, u8* ou
 
 }  // namespace
 
+Error too_much_text() {
+  return fail("a column has over 2 GB of text in the rows that are decoded at once. Write smaller row groups.");
+}
+
 /// Builds one array, a page at a time. Text is held as an offset for each row, beside its bytes.
 class ChunkDecoder::ArrayMaker {
  public:
@@ -124,9 +128,7 @@ class ChunkDecoder::ArrayMaker {
     };
     i64 size = 0;
     for (i64 i = 0; i < values.count; ++i) size += text(i).size;
-    if (size > kHighest<Offset> - text_.length())
-      return fail(
-          "a column has over 2 GB of text in the rows that are decoded at once. Write smaller row groups.");
+    if (size > kHighest<Offset> - text_.length()) return too_much_text();
     constexpr i64 kShort = 32;
     FLY_TRY(check(text_.Reserve(size + kShort)));
     u8* const bytes = text_.mutable_data();
@@ -279,7 +281,7 @@ Status ChunkDecoder::look_up_indices(const Page& page, Values& values, u32* plac
   u32 outside = 0;
   const auto entries = static_cast<u32>(page.values.count);
   for (i64 i = 0, count = values.count; i < count; ++i) outside |= places[i] >= entries ? 1 : 0;
-  if (outside != 0) return pages_.corrupt("a column's index points outside its dictionary");
+  if (outside != 0) return pages_.corrupt(kIndexOutsideDictionary);
   indices_ = runs;
   indices_passed_ = passed;
   indices_page_ = page.serial;

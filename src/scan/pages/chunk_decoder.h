@@ -8,6 +8,9 @@
 
 namespace flyball::scan {
 
+/// For text that offsets of 32 bits cannot reach.
+Error too_much_text();
+
 class ChunkDecoder {
  public:
   /// The chunk has a known type. If that is a dictionary, every page must be coded.
@@ -22,6 +25,10 @@ class ChunkDecoder {
 
   /// What a row takes once it is decoded, by the dictionary and by the latest rows.
   Result<double> row_bytes();
+
+  /// The dictionary's. It is the same array each time.
+  Result<ArrayPtr> entries();
+  PageReader& pages() { return pages_; }
 
  private:
   struct Rows {
@@ -44,7 +51,6 @@ class ChunkDecoder {
   Result<ArrayPtr> decode_indices(const Rows& rows, const TypePtr& type);
   Result<bool> gather(const Rows& rows, ArrayMaker& maker);
   Status look_up_indices(const Page& page, Values& values, u32* places);
-  Result<ArrayPtr> entries();
 
   PageReader pages_;
   ArrayPtr entries_;

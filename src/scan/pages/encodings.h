@@ -1,7 +1,7 @@
 // Parquet's encodings, and Snappy. Like scalar.h, this uses no library, so that NVRTC can compile it too.
 //
-// Any bytes are safe: damage makes a function return false. For speed, every input and output must have
-// kPagePadding more bytes after its end, which may be read or overwritten.
+// Any bytes are safe: damage makes a function return false. On the host, for speed, every input and output must
+// have kPagePadding more bytes after its end, which may be read or overwritten.
 #pragma once
 
 #include "scan/expr/scalar.h"
@@ -9,6 +9,8 @@
 namespace flyball::scan {
 
 constexpr i64 kPagePadding = 64;
+
+inline Text after(Text bytes, i64 count) { return {bytes.bytes + count, bytes.size - count}; }
 
 /// Seven bits a byte, the lowest first.
 inline bool read_varint(Text bytes, i64& at, u64& value) {
@@ -23,12 +25,47 @@ inline bool read_varint(Text bytes, i64& at, u64& value) {
 
 inline u64 low_bits(i64 count) { return (u64{1} << count) - 1; }
 
+/// Up to eight bytes, the lowest first.
+inline u64 bytes_from(const u8* bytes, int count) {
+  u64 word = 0;
+  for (int i = 0; i < count; ++i) word |= static_cast<u64>(bytes[i]) << 8 * i;
+  return word;
+}
+
 /// Up to 56 bits, from any bit on.
 inline u64 bits_from(const u8* bytes, i64 bit, i64 count) {
-  return load_unaligned<u64>(bytes + (bit >> 3)) >> (bit & 7) & low_bits(count);
+#ifdef __CUDACC_RTC__
+  // A GPU loads an unaligned word a byte at a time anyway.
+  const u64 word = bytes_from(bytes + (bit >> 3), ((bit & 7) + count + 7) / 8);
+#else
+  const u64 word = load_unaligned<u64>(bytes + (bit >> 3));
+#endif
+  return word >> (bit & 7) & low_bits(count);
 }
 
 // Snappy is a sequence of steps. Each either has literal bytes, or repeats bytes that are already written.
+
+struct SnappyStep {
+  bool is_literal;
+  int head;    ///< The bytes that describe it, from 1 to 5. A literal's own follow them.
+  i64 length;  ///< Of what it writes.
+  i64 back;    ///< How far back it repeats from.
+
+  i64 size() const { return head + (is_literal ? length : 0); }
+};
+
+/// From its first five bytes or more.
+inline SnappyStep snappy_step(u64 word) {
+  const int kind = word & 3;
+  const int small = (word >> 2 & 63) + 1;
+  if (kind == 0) {
+    const int more = small > 60 ? small - 60 : 0;
+    return {true, 1 + more, more > 0 ? static_cast<i64>(word >> 8 & low_bits(8 * more)) + 1 : small, 0};
+  }
+  const int more = kind + (kind == 3 ? 1 : 0);
+  const u64 back = (word >> 8 & low_bits(8 * more)) | (kind == 1 ? (word & 0xE0) << 3 : 0);
+  return {false, 1 + more, kind == 1 ? 4 + static_cast<int>(word >> 2 & 7) : small, static_cast<i64>(back)};
+}
 
 inline void copy_word(u8* to, const u8* from) {
   const u64 word = load_unaligned<u64>(from);
@@ -53,36 +90,23 @@ inline bool decompress_snappy(Text packed, u8* out, i64 size) {
   if (!read_varint(packed, at, declared) || declared != static_cast<u64>(size)) return false;
   i64 written = 0;
   while (at < packed.size && written < size) {
-    const u64 word = load_unaligned<u64>(packed.bytes + at);
-    const i64 kind = word & 3;
-    const i64 small = (word >> 2 & 63) + 1;
-    if (kind == 0 && small <= 16) {
-      copy_word(out + written, packed.bytes + at + 1);
-      copy_word(out + written + 8, packed.bytes + at + 9);
-      at += 1 + small;
-      written += small;
-    } else if (kind == 0) {
-      const i64 more = small > 60 ? small - 60 : 0;
-      const i64 length = more > 0 ? static_cast<i64>(word >> 8 & low_bits(8 * more)) + 1 : small;
-      at += 1 + more;
-      if (length > packed.size - at || length > size - written) return false;
-      memcpy(out + written, packed.bytes + at, length);
-      at += length;
-      written += length;
+    const SnappyStep step = snappy_step(load_unaligned<u64>(packed.bytes + at));
+    const u8* const literal = packed.bytes + at + step.head;
+    if (step.is_literal && step.length <= 16) {
+      copy_word(out + written, literal);
+      copy_word(out + written + 8, literal + 8);
+    } else if (step.is_literal) {
+      if (step.size() > packed.size - at || step.length > size - written) return false;
+      memcpy(out + written, literal, step.length);
+    } else if (step.back == 0 || step.back > written) {
+      return false;
+    } else if (step.back >= 8 && step.length <= 8) {
+      copy_word(out + written, out + written - step.back);
     } else {
-      const i64 more = kind + (kind == 3 ? 1 : 0);
-      const i64 length = kind == 1 ? 4 + (word >> 2 & 7) : small;
-      const i64 back =
-          static_cast<i64>((word >> 8 & low_bits(8 * more)) | (kind == 1 ? (word & 0xE0) << 3 : 0));
-      if (back == 0 || back > written) return false;
-      if (back >= 8 && length <= 8) {
-        copy_word(out + written, out + written - back);
-      } else {
-        repeat_bytes(out + written, back, length);
-      }
-      at += 1 + more;
-      written += length;
+      repeat_bytes(out + written, step.back, step.length);
     }
+    at += step.size();
+    written += step.length;
   }
   return at == packed.size && written == size;
 }
@@ -200,16 +224,15 @@ inline bool read_run_bits(Runs& runs, i64 count, u8* bits) {
 }
 
 /// Plain text is a length of four bytes before each value. This writes where each length is, and then the
-/// end.
-inline bool find_plain_texts(Text bytes, i64 count, u32* starts) {
-  i64 at = 0;
-  for (i64 i = 0; i < count; ++i) {
-    starts[i] = static_cast<u32>(at);
+/// end. It returns how many whole values it found, up to `most`.
+inline i64 find_plain_texts(Text bytes, i64 most, u32* starts) {
+  i64 count = 0;
+  for (i64 at = 0;; ++count) {
+    starts[count] = static_cast<u32>(at);
+    if (count == most || at + 4 > bytes.size) return count;
     at += 4 + static_cast<i64>(load_unaligned<u32>(bytes.bytes + at));
-    if (at > bytes.size) return false;
+    if (at > bytes.size) return count;
   }
-  starts[count] = static_cast<u32>(at);
-  return true;
 }
 
 inline Text plain_text(const u8* bytes, const u32* starts, i64 index) {
@@ -239,6 +262,11 @@ inline i64 int96_micros(const u8* bytes) {
   constexpr u64 kDayOf1970 = 2440588;
   const u64 days = load_unaligned<u32>(bytes + 8) - kDayOf1970;
   return static_cast<i64>(days * 86400000000 + load_unaligned<u64>(bytes) / 1000);
+}
+
+/// A decimal that is stored as an integer of 4 or 8 bytes.
+inline i128 widened_decimal(const u8* bytes, i64 size) {
+  return size == 4 ? load_unaligned<int>(bytes) : load_unaligned<i64>(bytes);
 }
 
 /// A decimal of 1 to 16 bytes, the highest first.

@@ -98,7 +98,7 @@ std::optional<PageHeader> parse_page_header(Text bytes) {
   reader.read_struct([&](u64 number, int type) {
     if (type == ThriftReader::kI32 && number >= 1 && number <= 4) {
       const int value = reader.integer();
-      if (number == 4) header.checksum = value;
+      if (number == 4) header.checksum = static_cast<u32>(value);
       if (number != 4)
         (number == 1 ? header.kind : number == 2 ? header.decompressed_size : header.stored_size) = value;
       return true;

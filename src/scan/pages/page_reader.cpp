@@ -9,37 +9,29 @@ namespace {
 
 constexpr const char* kBadHeader = "a page's header is damaged";
 
-Text after(Text bytes, i64 count) { return {bytes.bytes + count, bytes.size - count}; }
-
-/// Takes off the front a length of four bytes, and that many more.
-std::optional<Text> take_sized(Text& bytes) {
-  const i64 size = load_unaligned<u32>(bytes.bytes);
-  if (4 + size > bytes.size) return std::nullopt;
-  const Text taken{bytes.bytes + 4, size};
-  bytes = after(bytes, 4 + size);
-  return taken;
-}
-
 }  // namespace
 
 Result<const Page*> PageReader::page_with(i64 row) {
   if (row >= page_.first_row && row < page_.first_row + page_.rows) return &page_;
-  FLY_TRY(find_pages_up_to(row));
-  const Status loaded = load(*(std::ranges::upper_bound(found_, row, {}, &Found::first_row) - 1));
+  FLY_ASSIGN(const std::span<const Found> found, pages_with(row, 1));
+  const Status loaded = load(found[0]);
   if (loaded) return &page_;
   page_ = {};
   return loaded.error();
+}
+
+Result<std::span<const PageReader::Found>> PageReader::pages_with(i64 first, i64 rows) {
+  FLY_TRY(find_pages_up_to(first + rows - 1));
+  return std::span<const Found>(std::ranges::upper_bound(found_, first, {}, &Found::first_row) - 1,
+                                std::ranges::lower_bound(found_, first + rows, {}, &Found::first_row));
 }
 
 Result<PlainValues> PageReader::dictionary() {
   if (dictionary_) return *dictionary_;
   FLY_TRY(find_pages_up_to(0));
   if (!dictionary_page_) return PlainValues{};
-  const PageHeader& header = dictionary_page_->header;
-  if (header.encoding != PageHeader::kPlain && header.encoding != PageHeader::kPlainDictionary)
-    return corrupt(kBadHeader);
   FLY_ASSIGN(const Text bytes, read_body(*dictionary_page_, dictionary_memory_.bytes));
-  FLY_ASSIGN(dictionary_, plain_values(bytes, header.values, dictionary_memory_.starts));
+  FLY_ASSIGN(dictionary_, plain_values(bytes, dictionary_page_->header.values, dictionary_memory_.starts));
   return *dictionary_;
 }
 
@@ -76,20 +68,26 @@ Result<PageHeader> PageReader::read_header(i64 offset) {
   }
 }
 
-Result<Text> PageReader::read_body(const Found& found, Scratch& into) {
-  const PageHeader& header = found.header;
-  const bool is_compressed = header.is_compressed && chunk_.compression != arrow::Compression::UNCOMPRESSED;
-  FLY_ASSIGN(u8 * stored, (is_compressed ? stored_ : into).room_for(header.stored_size));
-  FLY_TRY(source_.read(stored, found.offset, header.stored_size));
-  if (header.checksum && arrow::internal::crc32(0, stored, header.stored_size) != *header.checksum)
-    return corrupt("a page has a wrong checksum");
-  const i64 levels = i64{header.repetition_bytes} + header.definition_bytes;
-  if (levels > header.stored_size) return corrupt(kBadHeader);
-  if (!is_compressed) return Text{stored, header.stored_size};
+Status PageReader::check_header(const PageHeader& header) const {
+  const bool is_plain = header.encoding == PageHeader::kPlain || header.encoding == PageHeader::kPlainDictionary;
+  if (header.level_bytes() > header.stored_size || (header.kind == PageHeader::kDictionary && !is_plain))
+    return corrupt(kBadHeader);
+  if (!is_compressed(header)) return {};
   // A false size must not become an allocation. Snappy's longest step makes 64 bytes from 3.
   const bool is_too_long =
       chunk_.compression == arrow::Compression::SNAPPY && header.decompressed_size / 22 > header.stored_size;
-  if (levels > header.decompressed_size || is_too_long) return corrupt(kBadHeader);
+  return header.level_bytes() > header.decompressed_size || is_too_long ? corrupt(kBadHeader) : Status();
+}
+
+Result<Text> PageReader::read_body(const Found& found, Scratch& into) {
+  const PageHeader& header = found.header;
+  FLY_TRY(check_header(header));
+  FLY_ASSIGN(u8 * stored, (is_compressed(header) ? stored_ : into).room_for(header.stored_size));
+  FLY_TRY(source_.read(stored, found.offset, header.stored_size));
+  if (header.checksum >= 0 && arrow::internal::crc32(0, stored, header.stored_size) != header.checksum)
+    return corrupt(kChecksumDiffers);
+  if (!is_compressed(header)) return Text{stored, header.stored_size};
+  const i64 levels = header.level_bytes();
   FLY_ASSIGN(u8 * bytes, into.room_for(header.decompressed_size));
   std::copy_n(stored, levels, bytes);
   FLY_TRY(decompress(after({stored, header.stored_size}, levels), bytes + levels,
@@ -108,21 +106,16 @@ Status PageReader::decompress(Text packed, u8* out, i64 size) {
     }
     is_whole = codec_->Decompress(packed.size, packed.bytes, size, out).ValueOr(-1) == size;
   }
-  return is_whole ? Status() : corrupt("a page cannot be decompressed");
+  return is_whole ? Status() : corrupt(kCannotDecompress);
 }
 
 Status PageReader::load(const Found& found) {
   const PageHeader& header = found.header;
   page_ = {found.first_row, header.values, ++loads_};
   FLY_ASSIGN(Text bytes, read_body(found, page_memory_.bytes));
-  std::optional<Text> levels;
-  if (header.kind == PageHeader::kDataV2) {
-    levels = {bytes.bytes + header.repetition_bytes, header.definition_bytes};
-    bytes = after(bytes, i64{header.repetition_bytes} + header.definition_bytes);
-  } else if (chunk_.is_optional && header.level_encoding == PageHeader::kRunLength) {
-    levels = take_sized(bytes);
-  }
-  if (chunk_.is_optional) FLY_TRY(levels ? load_nulls(*levels) : corrupt(kBadPage));
+  Text levels{};
+  if (!take_levels(header, chunk_.is_optional, bytes, levels)) return corrupt(kBadPage);
+  if (chunk_.is_optional) FLY_TRY(load_nulls(levels));
   return load_values(header, bytes);
 }
 
@@ -146,39 +139,23 @@ Status PageReader::load_nulls(Text levels) {
 
 Status PageReader::load_values(const PageHeader& header, Text bytes) {
   const i64 count = page_.rank(page_.rows);
-  if (chunk_.physical == parquet::Type::BOOLEAN) {
-    // Its bits are indices into a dictionary of false and true.
-    static constexpr u8 kBoth[2 + kPagePadding] = {0, 1};
-    page_.is_coded = true;
-    page_.values = {kBoth, nullptr, 2};
-    page_.indices = {bytes, 1, bytes.size, 8 * bytes.size, 0};
-    if (header.encoding == PageHeader::kPlain || count == 0) return {};
-    const std::optional<Text> runs =
-        header.encoding == PageHeader::kRunLength ? take_sized(bytes) : std::nullopt;
-    if (!runs) return corrupt(kBadPage);
-    page_.indices = {*runs, 1};
-    return {};
-  }
-  if (header.encoding == PageHeader::kPlain && count > 0) {
+  const bool is_boolean = chunk_.physical == parquet::Type::BOOLEAN;
+  if (header.encoding == PageHeader::kPlain && count > 0 && !is_boolean) {
     FLY_ASSIGN(page_.values, plain_values(bytes, count, page_memory_.starts));
     return {};
   }
-  // A page of nulls may as well be coded, whatever it says.
+  // A page of nulls may as well be coded, whatever it says. Booleans are indices into false and true.
+  static constexpr u8 kBoth[2 + kPagePadding] = {0, 1};
   page_.is_coded = true;
-  FLY_ASSIGN(page_.values, dictionary());
-  if (count == 0) return {};
-  if (header.encoding != PageHeader::kPlainDictionary && header.encoding != PageHeader::kRunLengthDictionary)
-    return corrupt("a page has an encoding that its column does not list");
-  if (bytes.size == 0 || bytes.bytes[0] > 32) return corrupt(kBadPage);
-  page_.indices = {after(bytes, 1), bytes.bytes[0]};
-  return {};
+  FLY_ASSIGN(page_.values, is_boolean ? PlainValues({kBoth, nullptr, 2}) : dictionary());
+  return count == 0 || find_indices(header, is_boolean, bytes, page_.indices) ? Status() : corrupt(kBadPage);
 }
 
 Result<PlainValues> PageReader::plain_values(Text bytes, i64 count, Scratch& starts) const {
   if (count * (chunk_.width > 0 ? chunk_.width : 4) > bytes.size) return corrupt(kBadPage);
   if (chunk_.width > 0) return PlainValues{bytes.bytes, nullptr, count};
   FLY_ASSIGN(u32 * found, starts.room_for<u32>(count + 1));
-  if (!find_plain_texts(bytes, count, found)) return corrupt(kBadPage);
+  if (find_plain_texts(bytes, count, found) < count) return corrupt(kBadPage);
   return PlainValues{bytes.bytes, found, count};
 }
 

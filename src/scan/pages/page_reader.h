@@ -4,6 +4,7 @@
 #include <arrow/util/compression.h>
 
 #include <bit>
+#include <span>
 #include <vector>
 
 #include "scan/pages/chunk.h"
@@ -13,6 +14,9 @@
 namespace flyball::scan {
 
 constexpr const char* kBadPage = "a page's values are damaged";
+constexpr const char* kCannotDecompress = "a page cannot be decompressed";
+constexpr const char* kChecksumDiffers = "a page has a wrong checksum";
+constexpr const char* kIndexOutsideDictionary = "a column's index points outside its dictionary";
 
 /// Memory that is used again and again, with kPagePadding after it. It keeps nothing when it grows.
 class Scratch {
@@ -67,13 +71,26 @@ class PageReader {
   /// Empty if there is none.
   Result<PlainValues> dictionary();
 
- private:
+  // The rest is for an engine that decodes the pages itself.
+
   struct Found {
     PageHeader header;
     i64 offset = 0;  ///< Of what follows the header.
     i64 first_row = 0;
   };
 
+  /// Of one row or more. They last until the next call.
+  Result<std::span<const Found>> pages_with(i64 first, i64 rows);
+  /// Known once any page of rows is.
+  const std::optional<Found>& dictionary_page() const { return dictionary_page_; }
+  bool is_compressed(const PageHeader& header) const {
+    return header.is_compressed && chunk_.compression != arrow::Compression::UNCOMPRESSED;
+  }
+  Status check_header(const PageHeader& header) const;
+  /// Checked and decompressed.
+  Result<Text> read_body(const Found& found, Scratch& into);
+
+ private:
   struct Memory {
     Scratch bytes;
     Scratch starts;
@@ -81,7 +98,6 @@ class PageReader {
 
   Status find_pages_up_to(i64 row);
   Result<PageHeader> read_header(i64 offset);
-  Result<Text> read_body(const Found& found, Scratch& into);
   Status decompress(Text packed, u8* out, i64 size);
   Status load(const Found& found);
   Status load_nulls(Text levels);

@@ -77,6 +77,7 @@ Result<std::shared_ptr<const Plan>> make_plan(Query query) {
   FLY_TRY(survey_files(*plan));
   number_units(*plan);
   choose_engine(*plan);
+  plan->read_spec.is_for_gpu = plan->engine == Engine::kGpu;
   if (plan->engine == Engine::kCpu) spread_over_threads(*plan);
   return plan;
 }

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <set>
 
 #include "common/base/json.h"
@@ -37,6 +38,13 @@ std::string line(std::string_view label, std::string_view text) {
 std::string size_text(std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
 
 std::string sentence(const std::string& text) { return text.ends_with('.') ? text : text + "."; }
+
+const char* decoder_place(const Plan& plan, const RunStats& stats) {
+  if (stats.engine != Engine::kGpu) return "CPU";
+  const bool host_decompresses = std::ranges::any_of(
+      plan.summaries, [](const FileSummary& summary) { return summary.sent_page_bytes < summary.page_bytes; });
+  return host_decompresses ? "GPU once the CPU has decompressed the pages" : "GPU";
+}
 
 std::string choices_text(const Plan& plan, const RunStats& stats) {
   const std::string engine = stats.engine == Engine::kGpu ? fmt::format("gpu ({})", stats.gpu) : "cpu";
@@ -115,7 +123,7 @@ std::string explanation(const Plan& plan, const RunStats& stats, bool json) {
                printable(fmt::format("{} of {} columns{}{}", read.size(), plan.table->schema()->num_fields(),
                                      read.empty() ? "" : ": ", fmt::join(read, ", "))));
   if (inputs.row_groups > inputs.skipped && !read.empty()) {
-    text += line("decoder", printable(fmt::format("flyball's, on the CPU{}{}",
+    text += line("decoder", printable(fmt::format("flyball's, on the {}{}{}", decoder_place(plan, stats),
                                                   by_arrow.empty() ? "" : ", but Arrow's for ",
                                                   fmt::join(by_arrow, ", "))));
   }

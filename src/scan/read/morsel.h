@@ -10,6 +10,14 @@
 
 namespace flyball::scan {
 
+class ChunkDecoder;
+
+/// A row of a Parquet file's column chunk.
+struct ChunkRow {
+  ChunkDecoder* decoder = nullptr;
+  std::int64_t row = 0;
+};
+
 /// A column that is made only if an engine asks for it, and only for the rows that it asks for. Rows are
 /// counted as in Piece::columns. What it gives has been checked, and does not point into the file.
 class DeferredColumn {
@@ -20,6 +28,9 @@ class DeferredColumn {
   virtual Result<ArrayPtr> read_coded(std::int64_t first, std::int64_t rows) { return read(first, rows); }
   /// Of those rows, the ones that `survivors` (int32, ascending, not empty) names, counted from `first`.
   virtual Result<ArrayPtr> pick(std::int64_t first, std::int64_t rows, const ArrayPtr& survivors) = 0;
+  /// Where a row lies, for an engine that decodes pages itself. It has no decoder unless the column is a
+  /// chunk just as the file has it.
+  virtual ChunkRow in_chunk(std::int64_t /*row*/) { return {}; }
 };
 
 /// Some rows of one record batch or row group.

@@ -36,6 +36,7 @@ struct ReadSpec {
   /// one.
   bool shards_whole_units = false;
   bool few_units = false;  ///< Too few to keep the threads busy, so each is decoded a column to a thread.
+  bool is_for_gpu = false;
   Warnings* warnings = nullptr;
   std::shared_ptr<ColumnFacts> facts = std::make_shared<ColumnFacts>();  ///< Filled in by `summarize`.
   std::vector<ColumnOrigin> origins;  ///< In a file's own: one for each column that the table's has.
@@ -60,6 +61,8 @@ struct FileSummary {
   std::int64_t skipped_units = 0;     ///< By their statistics.
   double rows = 0;                    ///< A guess, as is the next.
   double bytes = 0;                   ///< Of the wanted columns, decoded.
+  double page_bytes = 0;  ///< Of the wanted Parquet pages that flyball decodes itself, as they are stored.
+  double sent_page_bytes = 0;  ///< Of those that a GPU can also decompress.
 };
 
 class Reader {

@@ -113,6 +113,7 @@ class DecodedColumn final : public DeferredColumn {
   Result<ArrayPtr> pick(int64_t first, int64_t /*rows*/, const ArrayPtr& survivors) override {
     return decoder.pick(first, {survivors->GetValues<int>(1), static_cast<std::size_t>(survivors->length)});
   }
+  ChunkRow in_chunk(int64_t row) override { return {&decoder, row}; }
 
   ChunkDecoder decoder;
 };
@@ -129,6 +130,7 @@ class ShiftedColumn final : public DeferredColumn {
   Result<ArrayPtr> pick(int64_t first, int64_t rows, const ArrayPtr& survivors) override {
     return column_.pick(shift_ + first, rows, survivors);
   }
+  ChunkRow in_chunk(int64_t row) override { return column_.in_chunk(shift_ + row); }
 
  private:
   DeferredColumn& column_;
@@ -163,9 +165,12 @@ class RowGroup::Pass {
   int64_t step_for(double row_bytes) const {
     const ReadSpec& read_spec = *group_.read_spec_;
     if (read_spec.only_counts()) return group_.rows_;
-    return static_cast<int64_t>(std::clamp(
-        static_cast<double>(read_spec.morsel_bytes) / 8 / (1 + row_bytes + read_spec.made_row_bytes), 1.0,
-        1048576.0));
+    // What the host decodes should stay in its caches, while a GPU wants many pages at once.
+    const int64_t bytes = read_spec.morsel_bytes / (read_spec.is_for_gpu && group_.is_divisible() ? 1 : 8);
+    const auto most = static_cast<int64_t>(
+        std::clamp(static_cast<double>(bytes) / (1 + row_bytes + read_spec.made_row_bytes), 1.0, 1048576.0));
+    const int64_t steps = (group_.rows_ - 1) / most + 1;
+    return (group_.rows_ - 1) / steps + 1;
   }
 
   Status adapt_step() {
@@ -267,6 +272,11 @@ RowGroup::RowGroup(std::shared_ptr<const ParquetFooter> footer, const ReadSpec& 
       column.hides_its_size =
           column.hides_its_size || (stored->type() == parquet::Type::BYTE_ARRAY && text <= 0);
       column.chunk = own_chunk(field, descriptor, *stored, rows_);
+      if (column.chunk) {
+        column.is_sent_as_stored = stored->compression() == arrow::Compression::SNAPPY ||
+                                      stored->compression() == arrow::Compression::UNCOMPRESSED;
+        column.page_bytes = static_cast<double>(std::max<int64_t>(stored->total_compressed_size(), 1));
+      }
       column.is_coded = column.chunk && is_wholly_coded(*stored);
     }
     bytes_ += column.bytes;
@@ -277,6 +287,10 @@ RowGroup::RowGroup(std::shared_ptr<const ParquetFooter> footer, const ReadSpec& 
 void RowGroup::add_to(FileSummary& summary, ColumnFacts& facts) const {
   summary.rows += static_cast<double>(rows_);
   summary.bytes += bytes_;
+  for (const Column& column : columns_) {
+    summary.page_bytes += column.page_bytes;
+    summary.sent_page_bytes += column.is_sent_as_stored ? column.page_bytes : 0;
+  }
   const std::lock_guard lock(facts.mutex);
   for (const ColumnOrigin& origin : read_spec_->origins) {
     const Column* column = origin.path.empty() ? nullptr : &columns_[read_spec_->position_of(origin.path[0])];

@@ -41,8 +41,19 @@ inline unsigned __ballot_sync(unsigned /*lanes*/, bool vote) {
   return word;
 }
 
+inline int __syncthreads_or(int vote) {
+  static bool any[3];
+  static unsigned rounds[1024];
+  const unsigned round = rounds[threadIdx.x]++;
+  any[round % 3] = any[round % 3] || vote != 0;
+  any[(round + 1) % 3] = false;
+  __syncthreads();
+  return any[round % 3] ? 1 : 0;
+}
+
 inline int __popc(unsigned word) { return __builtin_popcount(word); }
 inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline void atomicXor(unsigned* word, unsigned bits) { *word ^= bits; }
 inline void atomicMax(unsigned long long* word, unsigned long long value) {
   *word = value > *word ? value : *word;
 }

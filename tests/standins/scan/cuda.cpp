@@ -20,11 +20,11 @@
 #include <vector>
 
 #include "scan/gpu/job.h"
+#include "scan/gpu/page_job.h"
 
 namespace {
 
 using Address = unsigned long long;
-using flyball::scan::Job;
 
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
@@ -51,7 +51,8 @@ struct Module {
 };
 
 struct Kernel {
-  void (*body)(Job);
+  void* body;
+  std::function<void()> (*bind)(void* body, const void* parameter);
   unsigned* thread;
   unsigned* block;
 };
@@ -130,44 +131,68 @@ int copy(void* to, const void* from, std::size_t size, Stream* stream, Address d
   });
 }
 
-// Straight from libc, since AddressSanitizer's wrapper prints a warning.
-const auto switch_to =
-    reinterpret_cast<decltype(&swapcontext)>(dlsym(dlopen("libc.so.6", RTLD_LAZY), "swapcontext"));
-
-// One block's threads.
+// One block's threads. Each is started once, and then runs one block after another. They change places by the
+// compiler's own jumps, since swapcontext makes a system call each time.
 struct Fibres {
   static constexpr std::size_t kStack = 256 << 10;
+  using Place = void* [5];
 
-  ucontext_t scheduler{};
-  ucontext_t threads[flyball::scan::kBlockThreads]{};
-  char* stacks = static_cast<char*>(
-      mmap(nullptr, kStack* std::size(threads), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  const Kernel* kernel = nullptr;
-  Job job{};
+  Place scheduler{};
+  Place threads[flyball::scan::kBlockThreads]{};
+  char* stacks = nullptr;
+  std::function<void()> body;
+  std::size_t running = 0;
   std::size_t finished = 0;
-} fibres;
+}& fibres = *new Fibres;
 
-void barrier() { switch_to(&fibres.threads[fibres.kernel->thread[0]], &fibres.scheduler); }
+[[gnu::noinline]] void jump_to(Fibres::Place place) { __builtin_longjmp(place, 1); }
 
-void run_block() {
+void save_and_jump(Fibres::Place from, Fibres::Place to) {
+  if (__builtin_setjmp(from) == 0) jump_to(to);
+}
+
+// Through a pointer, or else the compiler would trust the registers that the function seems to leave alone.
+auto* const volatile change_places = save_and_jump;
+
+void barrier() { change_places(fibres.threads[fibres.running], fibres.scheduler); }
+
+[[noreturn]] void run_thread() {
+  for (;; ++fibres.finished) barrier(), fibres.body();
+}
+
+void start_thread() {
+  static ucontext_t thread;
+  getcontext(&thread);
+  thread.uc_stack = {.ss_sp = fibres.stacks + fibres.running * Fibres::kStack, .ss_size = Fibres::kStack};
+  thread.uc_link = nullptr;
+  makecontext(&thread, run_thread, 0);
+  if (__builtin_setjmp(fibres.scheduler) == 0) setcontext(&thread);
+}
+
+void run_block(const Kernel& kernel) {
   const std::size_t count = std::size(fibres.threads);
-  for (std::size_t i = 0; i < count; ++i) {
-    ucontext_t& thread = fibres.threads[i];
-    getcontext(&thread);
-    thread.uc_stack = {.ss_sp = fibres.stacks + i * Fibres::kStack, .ss_size = Fibres::kStack};
-    thread.uc_link = &fibres.scheduler;
-    makecontext(&thread, [] { fibres.kernel->body(fibres.job), ++fibres.finished; }, 0);
+  if (fibres.stacks == nullptr) {
+    fibres.stacks = static_cast<char*>(
+        mmap(nullptr, Fibres::kStack * count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* const volatile start = start_thread;
+    for (fibres.running = 0; fibres.running < count; ++fibres.running) start();
   }
   // The order changes at each barrier, so that code which lacks one goes wrong.
   fibres.finished = 0;
   for (bool backward = false; fibres.finished == 0; backward = !backward) {
     for (std::size_t i = 0; i < count; ++i) {
-      fibres.kernel->thread[0] = backward ? count - 1 - i : i;
-      switch_to(&fibres.scheduler, &fibres.threads[fibres.kernel->thread[0]]);
+      kernel.thread[0] = fibres.running = backward ? count - 1 - i : i;
+      change_places(fibres.scheduler, fibres.threads[fibres.running]);
     }
   }
   if (fibres.finished != count)
     std::fputs("stand-in CUDA: only some threads reached a barrier\n", stderr), std::abort();
+}
+
+/// A launch copies the kernel's parameter, so it has to know the type.
+template <class Parameter>
+std::function<void()> bound(void* body, const void* parameter) {
+  return [body, copy = *static_cast<const Parameter*>(parameter)] { reinterpret_cast<void (*)(Parameter)>(body)(copy); };
 }
 
 }  // namespace
@@ -298,8 +323,8 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
     const auto index = [module](const char* which) {
       return static_cast<unsigned*>(dlsym(module->library, which));
     };
-    *kernel = &gpu.kernels.emplace_back(Kernel{reinterpret_cast<void (*)(Job)>(dlsym(module->library, name)),
-                                               index("threadIdx"), index("blockIdx")});
+    const auto bind = std::string_view(name).starts_with("pages_") ? bound<flyball::scan::PageJob> : bound<flyball::scan::Job>;
+    *kernel = &gpu.kernels.emplace_back(Kernel{dlsym(module->library, name), bind, index("threadIdx"), index("blockIdx")});
     return (*kernel)->body != nullptr ? 0 : kInvalidValue;
   });
 }
@@ -309,10 +334,9 @@ int cuLaunchKernel(const Kernel* kernel, unsigned across, unsigned down, unsigne
   return in_context([&] {
     if (across == 0 || down == 0 || down > kTallestGrid || threads != std::size(fibres.threads))
       return kInvalidValue;
-    stream->work.emplace_back([=, job = *static_cast<const Job*>(parameters[0])] {
-      fibres.kernel = kernel;
-      fibres.job = job;
-      for (unsigned block = across * down; block-- > 0; run_block()) {
+    stream->work.emplace_back([=, body = kernel->bind(kernel->body, parameters[0])] {
+      fibres.body = body;
+      for (unsigned block = across * down; block-- > 0; run_block(*kernel)) {
         kernel->block[0] = block % across;
         kernel->block[1] = block / across;
       }
