@@ -55,6 +55,10 @@ foreach(folder common tracer governor scan app)
   add_subdirectory(src/${folder})
 endforeach()
 
+if(TARGET flyball-scan-worker)
+  add_subdirectory(postgres)
+endif()
+
 if(FLYBALL_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)

@@ -36,7 +36,7 @@ install(FILES cmake/flyball-config.cmake ${PROJECT_BINARY_DIR}/flyball-config-ve
 
 # The scan is a component of its own, so that a host that only governs needs no Arrow.
 if(TARGET flyball-scan)
-  flyball_install(scan flyball/scan flyball-scan flyball_scan_c)
+  flyball_install(scan flyball/scan flyball-scan flyball-scan-worker flyball_scan_c)
   flyball_install_api(scan scan.h flyball_scan "Filters Arrow and Parquet files on the GPU")
 endif()
 

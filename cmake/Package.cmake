@@ -34,6 +34,13 @@ if(TARGET flyball-scan)
   set(CPACK_DEBIAN_SCAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/triggers)
 endif()
 
+foreach(version IN LISTS FLYBALL_POSTGRES_VERSIONS)
+  list(APPEND CPACK_COMPONENTS_ALL postgresql${version})
+  set(CPACK_DEBIAN_POSTGRESQL${version}_PACKAGE_NAME flyball-postgresql-${version})
+  set(CPACK_DEBIAN_POSTGRESQL${version}_DESCRIPTION "Adds GpuScan, and Arrow and Parquet as foreign tables, to PostgreSQL ${version}.")
+  set(CPACK_DEBIAN_POSTGRESQL${version}_PACKAGE_DEPENDS "flyball-scan (= ${PROJECT_VERSION}), postgresql-${version}")
+endforeach()
+
 if(fmt_DIR MATCHES "^(/usr)?/lib")
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Without it CPack would make a package that declares no dependencies.

@@ -51,6 +51,14 @@ use_conda() {
   export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc
   export LDFLAGS="-Wl,-rpath,$prefix/lib -Wl,--enable-new-dtags -Wl,-rpath-link,$prefix/lib"
   export FLYBALL_TOOLCHAIN=conda PYTHON=$prefix/bin/python
+  # Root's test servers run as another user, who cannot enter root's home.
+  local servers=$FLYBALL_CACHE file
+  ((EUID != 0)) || servers=/var/cache/flyball
+  FLYBALL_PG_CONFIG=
+  for file in postgres/environment-*.yml; do
+    prefix=$(umask 022 && mkdir -p "$servers" && FLYBALL_CACHE=$servers conda_environment "$file")
+    FLYBALL_PG_CONFIG+=${FLYBALL_PG_CONFIG:+;}$prefix/bin/pg_config
+  done
 }
 
 use_system() {

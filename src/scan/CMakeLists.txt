@@ -6,20 +6,24 @@ if(NOT Arrow_FOUND)
   return()
 endif()
 
-flyball_library(scan FOLDERS expr columns pages read table plan cpu gpu exec write printers
+flyball_library(scan FOLDERS expr columns pages read table heap plan cpu gpu exec write printers
   LINKS flyball_common Arrow::arrow_shared ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
 # Both engines round each operation by itself.
 target_compile_options(flyball_scan PRIVATE -ffp-contract=off -fno-math-errno)
-set_source_files_properties(expr/functions.cpp read/load.cpp pages/chunk_decoder.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(expr/functions.cpp read/load.cpp pages/chunk_decoder.cpp heap/cpu_filter.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
 
-# The source that NVRTC compiles, without its includes: before and after a query's generated code, and Parquet's decoder.
+# The source that NVRTC compiles, without its includes: before and after a query's generated code, then Parquet's
+# decoder, and then the filter of PostgreSQL's pages.
 set(Before expr/scalar.h expr/tally.h gpu/grid.h gpu/job.h gpu/cells.cuh)
 set(After gpu/block.cuh gpu/kernels.cuh)
 set(Pages expr/scalar.h pages/encodings.h pages/page_body.h gpu/grid.h gpu/page_job.h gpu/block.cuh gpu/crc32.cuh
   gpu/snappy.cuh gpu/page_kernels.cuh)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${Before} ${After} ${Pages})
+set(Heap expr/scalar.h heap/condition.h heap/ranges.h heap/page.h heap/judge.h heap/verdict.h gpu/grid.h gpu/heap_job.h
+  gpu/block.cuh gpu/heap_kernel.cuh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${Before} ${After} ${Pages} ${Heap})
 set(strings "#pragma once\n#include <string_view>\n")
-foreach(part Before After Pages)
+foreach(part Before After Pages Heap)
   set(source "")
   foreach(file IN LISTS ${part})
     file(READ ${file} text)
@@ -36,6 +40,11 @@ if(NOT SKBUILD)
   target_link_libraries(flyball-scan PRIVATE flyball_scan_verb flyball_scan)
   target_link_options(flyball-scan PRIVATE LINKER:--as-needed)
   target_compile_definitions(flyball-scan PRIVATE FLYBALL_VERSION="${PROJECT_VERSION}")
+
+  flyball_library(scan_worker FOLDERS worker LINKS flyball_scan)
+  add_executable(flyball-scan-worker worker/main.cpp)
+  target_link_libraries(flyball-scan-worker PRIVATE flyball_scan_worker)
+  target_link_options(flyball-scan-worker PRIVATE LINKER:--as-needed)
 endif()
 
 add_library(flyball_scan_c SHARED capi/scan.cpp)

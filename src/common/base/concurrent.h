@@ -1,21 +1,11 @@
 #pragma once
 
-#include <sched.h>
-
 #include <functional>
-#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 namespace flyball {
-
-/// How many cores the calling thread may run on, if Linux says.
-inline std::optional<int> usable_cores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::nullopt;
-  return CPU_COUNT(&allowed);
-}
 
 /// Runs tasks that mostly wait, each on a thread of its own, and returns when all have ended. The first runs
 /// on the caller's thread, and so does any for which there is no thread to be had.

@@ -12,7 +12,7 @@ Route choose_route(DataFile& file, const FileSummary& summary, Io wanted, Engine
     return {Io::kCache, "the data has to be decoded first"};
   // A small Parquet file is not worth a map. Arrow's files have one already.
   if (!summary.raw && wanted == Io::kAuto && file.size() < kSmallBatch) return {Io::kCache, "the file is small"};
-  const bool is_mapped = static_cast<bool>(file.map());
+  const bool is_mapped = summary.raw || file.map();
   const std::optional<double> cached = wanted == Io::kAuto || wanted == Io::kCache ? file.cached_share() : 0;
   file.is_resident = is_mapped && cached == 1;
   if (wanted == Io::kCache) return {Io::kCache, "it was asked for"};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/concurrent.h"
+#include "common/base/cores.h"
 #include "common/base/parse.h"
 #include "scan/columns/columns.h"
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "common/base/concurrent.h"
+#include "common/base/cores.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "tracer/analysis/window.h"

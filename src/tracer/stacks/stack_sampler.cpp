@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/base/clock.h"
-#include "common/base/concurrent.h"
+#include "common/base/cores.h"
 #include "common/base/files.h"
 #include "common/base/parse.h"
 #include "common/base/process.h"

@@ -53,6 +53,7 @@ inline int __syncthreads_or(int vote) {
 
 inline int __popc(unsigned word) { return __builtin_popcount(word); }
 inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline unsigned atomicAdd(unsigned* word, unsigned more) { return (*word += more) - more; }
 inline void atomicXor(unsigned* word, unsigned bits) { *word ^= bits; }
 inline void atomicMax(unsigned long long* word, unsigned long long value) {
   *word = value > *word ? value : *word;

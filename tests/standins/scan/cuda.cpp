@@ -19,6 +19,7 @@
 #include <string>
 #include <vector>
 
+#include "scan/gpu/heap_job.h"
 #include "scan/gpu/job.h"
 #include "scan/gpu/page_job.h"
 
@@ -323,7 +324,7 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
     const auto index = [module](const char* which) {
       return static_cast<unsigned*>(dlsym(module->library, which));
     };
-    const auto bind = std::string_view(name).starts_with("pages_") ? bound<flyball::scan::PageJob> : bound<flyball::scan::Job>;
+    const auto bind = std::string_view(name).starts_with("pages_") ? bound<flyball::scan::PageJob> : std::string_view(name).starts_with("heap_") ? bound<flyball::scan::heap::HeapJob> : bound<flyball::scan::Job>;
     *kernel = &gpu.kernels.emplace_back(Kernel{dlsym(module->library, name), bind, index("threadIdx"), index("blockIdx")});
     return (*kernel)->body != nullptr ? 0 : kInvalidValue;
   });

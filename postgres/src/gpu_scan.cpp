@@ -1,0 +1,117 @@
+#include "gpu_scan.h"
+
+#include <new>
+#include <type_traits>
+
+#include "scan/query.h"
+#include "survivors.h"
+#include "translation.h"
+
+namespace flyball::postgres {
+namespace {
+
+static_assert(std::is_trivially_destructible_v<Survivors>);
+
+struct GpuScanState {
+  CustomScanState base;
+  MemoryContext pass_memory;
+  Survivors* survivors;  ///< Null until the pass's first row is asked for.
+  ScanCounts counts;
+  int64 counted_drops;  ///< In the table's statistics.
+};
+
+TupleTableSlot* next_survivor(ScanState* scan) {
+  auto* const state = as<GpuScanState>(scan);
+  Relation table = scan->ss_currentRelation;
+  if (state->survivors == nullptr) {
+    // As a sequential scan does, so that a serializable transaction conflicts with any write to the table.
+    PredicateLockRelation(table, scan->ps.state->es_snapshot);
+    pgstat_count_heap_scan(table);
+    MemoryContext outer = MemoryContextSwitchTo(state->pass_memory);
+    state->survivors = new (allocate<Survivors>()) Survivors(scan, state->counts);
+    MemoryContextSwitchTo(outer);
+  }
+  HeapTuple tuple = state->survivors->next();
+  if (pgstat_should_count_relation(table)) {
+    table->pgstat_info->counts.tuples_returned += state->counts.rows_dropped - state->counted_drops + (tuple != nullptr ? 1 : 0);
+    state->counted_drops = state->counts.rows_dropped;
+  }
+  if (tuple == nullptr) return ExecClearTuple(scan->ss_ScanTupleSlot);
+  ExecStoreHeapTuple(tuple, scan->ss_ScanTupleSlot, false);
+  return scan->ss_ScanTupleSlot;
+}
+
+void begin_scan(CustomScanState* node, EState* /*executor*/, int /*flags*/) {
+  as<GpuScanState>(node)->pass_memory = AllocSetContextCreateInternal(CurrentMemoryContext, "GpuScan", ALLOCSET_DEFAULT_SIZES);
+}
+
+TupleTableSlot* run_scan(CustomScanState* node) {
+  return ExecScan(&node->ss, next_survivor, [](ScanState* /*scan*/, TupleTableSlot* /*slot*/) { return true; });
+}
+
+void end_pass(CustomScanState* node) {
+  auto* const state = as<GpuScanState>(node);
+  ExecClearTuple(node->ss.ss_ScanTupleSlot);
+  state->survivors = nullptr;
+  MemoryContextReset(state->pass_memory);
+}
+
+void restart_scan(CustomScanState* node) {
+  end_pass(node);
+  ExecScanReScan(&node->ss);
+}
+
+const char* engines_text(const ScanCounts& counts) {
+  const char* const gpu = psprintf("gpu (%s)", counts.gpu_note);
+  if (counts.pages_by_cpu == 0) return counts.pages_by_gpu > 0 ? gpu : "none";
+  if (counts.pages_by_gpu == 0) return psprintf("cpu, because %s", counts.cpu_note);
+  return psprintf("%s, but cpu for " INT64_FORMAT " pages, because %s", gpu, counts.pages_by_cpu, counts.cpu_note);
+}
+
+const char* paths_text(const ScanCounts& counts) {
+  static const char* const kPaths[] = {"", "page cache", "O_DIRECT", "cuFile"};  // By scan::Io
+  const char* text = "";
+  for (int io = 1; io < static_cast<int>(lengthof(kPaths)); ++io) {
+    if ((counts.paths >> io & 1) != 0) text = psprintf("%s, %s", text, kPaths[io]);
+  }
+  if (counts.pages_from_buffers > 0) text = psprintf("%s, shared buffers", text);
+  return text[0] != '\0' ? text + 2 : "none";
+}
+
+void explain_scan(CustomScanState* node, List* ancestors, ExplainState* explain) {
+  Plan* const plan = node->ss.ps.plan;
+  if (List* const tested = translate(node->ss.ss_currentRelation, plan->qual, nullptr).tested; tested != NIL) {
+    List* const names = set_deparse_context_plan(explain->deparse_cxt, plan, ancestors);
+    ExplainPropertyText("Engine Filter", deparse_expression(as<Node>(make_ands_explicit(tested)), names, explain->verbose, false), explain);
+  }
+  if (!explain->analyze) return;
+  const ScanCounts& counts = as<GpuScanState>(node)->counts;
+  // Rows are for each loop, as they are throughout a plan.
+  const double loops = Max(node->ss.ps.instrument->nloops, 1);
+  ExplainPropertyFloat("Rows Removed by Engine", nullptr, static_cast<double>(counts.rows_dropped) / loops, 0, explain);
+  ExplainPropertyText("Engine", engines_text(counts), explain);
+  ExplainPropertyText("Path", paths_text(counts), explain);
+  ExplainPropertyInteger("Pages from File", nullptr, counts.pages_from_file, explain);
+  ExplainPropertyInteger("Pages from Buffers", nullptr, counts.pages_from_buffers, explain);
+}
+
+const CustomExecMethods kExecution = {.CustomName = "GpuScan",
+                                      .BeginCustomScan = begin_scan,
+                                      .ExecCustomScan = run_scan,
+                                      .EndCustomScan = end_pass,
+                                      .ReScanCustomScan = restart_scan,
+                                      .ExplainCustomScan = explain_scan};
+
+Node* create_state(CustomScan* /*plan*/) {
+  auto* const state = allocate<GpuScanState>();
+  NodeSetTag(state, T_CustomScanState);
+  state->base.methods = &kExecution;
+  state->base.slotOps = &TTSOpsHeapTuple;
+  return as<Node>(state);
+}
+
+}  // namespace
+
+const CustomScanMethods kGpuScanMethods = {"GpuScan", create_state};
+
+}  // namespace flyball::postgres

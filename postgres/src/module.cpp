@@ -1,0 +1,13 @@
+#include "planner.h"
+#include "settings.h"
+#include "server.h"
+
+extern "C" {
+
+PG_MODULE_MAGIC;
+
+void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+  flyball::postgres::define_settings();
+  flyball::postgres::install_planner_hooks();
+}
+}

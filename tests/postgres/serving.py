@@ -1,0 +1,146 @@
+"""What the extension's tests share: servers, sessions, and a way to compare GpuScan with a sequential scan."""
+
+import json
+import os
+import shutil
+import socket
+import struct
+import subprocess
+from contextlib import contextmanager
+
+from scanning import GPU, LIBRARIES, REAL_GPU  # isort: skip
+
+import pytest
+from conftest import BUILD, SANITIZED
+from postgres_server import Server
+
+# The sanitizers watch only the worker, which is the same for each.
+VERSIONS = [path.parent.name for path in sorted(BUILD.glob("postgres/*/flyball.so"))][-1 if SANITIZED else 0 :]
+assert VERSIONS, "the extension has not been built"
+
+# A sequential scan then gives its rows, and meets its errors, in the order of the pages.
+IN_ORDER = {"max_parallel_workers_per_gather": 0, "synchronize_seqscans": "off"}
+SETTINGS = {**IN_ORDER, "autovacuum": "off", "shared_buffers": "16MB", "timezone": "America/New_York"}
+
+FUNCTIONS = """
+CREATE EXTENSION flyball;
+CREATE EXTENSION pg_buffercache;
+CREATE FUNCTION evict(tab regclass, share float8 DEFAULT 1) RETURNS void LANGUAGE sql AS $$
+  SELECT count(pg_buffercache_evict(bufferid)) FROM pg_buffercache
+  WHERE relfilenode = pg_relation_filenode(tab) AND relforknumber = 0 AND random() < share $$;
+CREATE FUNCTION outcome(mode text, query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE found text;
+BEGIN
+  PERFORM set_config('flyball.scan', mode, true);
+  EXECUTE format('SELECT count(*) || '' rows '' || coalesce(md5(string_agg(q::text, '','')), '''') FROM (%s) q', query)
+    INTO found;
+  RETURN found;
+EXCEPTION WHEN others THEN
+  RETURN 'error ' || sqlstate || ' ' || sqlerrm;
+END $$;
+"""
+
+
+def quoted(text):
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def ask_worker(folder, env, version=1):
+    """Opens a scan on the GPU as the extension would, and returns whether that was refused, and why."""
+    (folder / "pg_stat_tmp").mkdir(parents=True, exist_ok=True)
+    (control, workers), (ours, theirs) = socket.socketpair(), socket.socketpair()
+    worker = [BUILD / "bin" / "flyball-scan-worker"]
+    with subprocess.Popen(worker, stdin=workers, cwd=folder, env=os.environ | env), control, ours, workers, theirs:
+        socket.send_fds(control, [b"x"], [theirs.fileno()])
+        ours.sendall(struct.pack("10i", version, 0, 1, 0, 1, 0, 1, 0, 131072, 10) + bytes(10))
+        size, is_error = struct.unpack("q?7x", ours.recv(16, socket.MSG_WAITALL))
+        return is_error, ours.recv(size, socket.MSG_WAITALL).decode() if size else ""
+
+
+def use_standin_gpu(server):
+    """The server's user may not reach the compiler, so the kernel is compiled for it beforehand."""
+    assert ask_worker(server.folder / "warm", GPU) == (False, "")
+    shutil.copytree(BUILD / "kernel-cache", cache := server.folder / "cache", ignore=shutil.ignore_patterns("*.*"))
+    for path in [cache, *cache.rglob("*")]:
+        os.chown(path, server.folder.stat().st_uid, -1)
+    libraries = server.folder / "scan" / "lib" / "flyball" / "scan"
+    preloaded = ":".join(shutil.copy(library, libraries) for library in LIBRARIES)
+    (script := server.folder / "worker").write_text(
+        f"#!/bin/sh\n. {server.folder}/gpu.env\nexport LD_PRELOAD={preloaded} LD_LIBRARY_PATH={libraries}\n"
+        f"XDG_CACHE_HOME={cache} ASAN_OPTIONS=verify_asan_link_order=0 exec {server.worker}\n"
+    )
+    script.chmod(0o755)
+    (server.folder / "gpu.env").touch(0o644)
+    server.sql(f"ALTER DATABASE postgres SET flyball.worker = '{script}'")
+
+
+@contextmanager
+def started(version, **settings):
+    env = {"TSAN_OPTIONS": "atexit_sleep_ms=0"}
+    with Server(version, SETTINGS | settings, env) as server:
+        server.sql(FUNCTIONS)
+        if not REAL_GPU:
+            use_standin_gpu(server)
+        yield server
+        log = server.log.read_text(errors="replace")
+        assert "terminated by signal" not in log and "Sanitizer" not in log and "runtime error" not in log, log[-5000:]
+        assert "was not closed" not in log and "leak" not in log
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def server(request):
+    with started(request.param) as running:
+        yield running
+
+
+def outcomes(server, queries, table=None, before=""):
+    """For each query, what it gives under always and under off. Most of `table` is first put out of shared buffers."""
+    evict = f"SELECT evict('{table}', 0.8) \\gset\n" if table else ""
+    lines = [f"{evict}SELECT json_build_array(outcome('always', {q}), outcome('off', {q}));" for q in map(quoted, queries)]
+    return [json.loads(line) for line in server.sql("\n".join([before, *lines])).splitlines()]
+
+
+def assert_same_outcomes(server, queries, table=None, before=""):
+    found = outcomes(server, queries, table, before)
+    assert [(query, *pair) for query, pair in zip(queries, found, strict=True) if pair[0] != pair[1]] == []
+    return [pair[0] for pair in found]
+
+
+def nodes_of(plan):
+    return [plan, *(node for child in plan.get("Plans", []) for node in nodes_of(child))]
+
+
+def scans_in(server, query, before="SET flyball.scan = always;", analyze=True):
+    """The nodes of its plan that flyball runs."""
+    plan = json.loads(server.sql(f"{before} EXPLAIN (ANALYZE {analyze}, FORMAT JSON) {query}"))[0]["Plan"]
+    return [node for node in nodes_of(plan) if node["Node Type"] in ("Custom Scan", "Foreign Scan")]
+
+
+class Session:
+    """One connection, for tests in which several take turns."""
+
+    def __init__(self, server):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.psql = subprocess.Popen([server.programs / "psql", "-XqAt"], text=True, env=server.client_env(), **streams)
+        self.pid = int(self("SET flyball.scan = always; SELECT pg_backend_pid()"))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.psql.communicate()
+
+    def send(self, text):
+        print(f"{text};\n\\echo done.", file=self.psql.stdin, flush=True)
+
+    def answer(self):
+        return "\n".join(iter(lambda: (self.psql.stdout.readline() or "done.").rstrip("\n"), "done."))
+
+    def __call__(self, text):
+        """What it prints, errors included."""
+        self.send(text)
+        return self.answer()
+
+    def workers(self):
+        with open(f"/proc/{self.pid}/task/{self.pid}/children") as children:
+            return [int(pid) for pid in children.read().split()]
