@@ -52,7 +52,17 @@ class Server:
     def __enter__(self) -> Self:
         try:
             self.install()
-            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--data-checksums", "--no-sync"]
+            options = [
+                "-U",
+                "postgres",
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--locale=C.UTF-8",
+                "--data-checksums",
+                "--no-sync",
+            ]
             subprocess.run([self.programs / "initdb", "-D", self.data, *options], check=True, **self.as_server())
             self.start()
         except BaseException:
@@ -70,7 +80,9 @@ class Server:
         (self.folder / "lib").mkdir()
         shutil.copyfile(BUILD / "postgres" / self.version / "flyball.so", self.folder / "lib" / "flyball.so")
         # PostgreSQL 17 looks for these in only one place, which other servers share.
-        extensions = Path(subprocess.check_output([self.programs / "pg_config", "--sharedir"], text=True).strip()) / "extension"
+        extensions = (
+            Path(subprocess.check_output([self.programs / "pg_config", "--sharedir"], text=True).strip()) / "extension"
+        )
         for name in ("flyball.control", "flyball--1.0.sql"):
             shutil.copyfile(ROOT / "postgres" / name, draft := extensions / f".{self.folder.name}")
             draft.replace(extensions / name)

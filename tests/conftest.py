@@ -102,6 +102,16 @@ def host(tmp_path):
     made.close()
 
 
+# The sanitizers watch only the scan's worker, which is the same for each version.
+@pytest.fixture(scope="module", params=["18"] if SANITIZED or os.environ.get("FLYBALL_TEST_GPU") else ["17", "18"])
+def server(request):
+    """A PostgreSQL server with the extension."""
+    from serving import started
+
+    with started(request.param) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def packages(tmp_path_factory):
     """A folder with what ./dev package makes."""

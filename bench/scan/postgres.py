@@ -81,7 +81,9 @@ class Session:
 @contextmanager
 def connect(server: Server) -> Iterator[Session]:
     command = [str(server.programs / "psql"), "-XqAt", "-v", "ON_ERROR_STOP=1"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=server.client_env()) as psql:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=server.client_env()
+    ) as psql:
         yield Session(psql)
 
 
@@ -90,7 +92,9 @@ def load(server: Server, size: int) -> list[Path]:
     server.sql(f"""CREATE EXTENSION pg_prewarm; CREATE TABLE trips (id int8, time timestamp, city text, payment text,
         lat float8, lon float8, fare float8, tip float8, riders int2) WITH (parallel_workers = {CORES - 1})""")
     share = size // ROW_BYTES // CORES
-    list(ThreadPoolExecutor(CORES).map(server.sql, (TRIPS.format(i * share, (i + 1) * share - 1) for i in range(CORES))))
+    list(
+        ThreadPoolExecutor(CORES).map(server.sql, (TRIPS.format(i * share, (i + 1) * share - 1) for i in range(CORES)))
+    )
     server.sql("VACUUM (ANALYZE, BUFFER_USAGE_LIMIT 0) trips")
     first = server.data / server.sql("SELECT pg_relation_filepath('trips')")
     server.stop()
@@ -133,7 +137,9 @@ def main() -> None:
     options = parser.parse_args()
     size = int(options.gb * 1e9)
     settings = {"shared_buffers": f"{size * 5 // 4 >> 20}MB", "work_mem": "64MB", "autovacuum": "off", "jit": "on"}
-    settings |= dict.fromkeys(["max_worker_processes", "max_parallel_workers", "max_parallel_workers_per_gather"], str(CORES))
+    settings |= dict.fromkeys(
+        ["max_worker_processes", "max_parallel_workers", "max_parallel_workers_per_gather"], str(CORES)
+    )
     # These only make loading quicker.
     settings |= {"full_page_writes": "off", "wal_buffers": "256MB", "max_wal_size": "20GB", "wal_init_zero": "off"}
     if options.version != "17":

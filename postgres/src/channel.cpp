@@ -62,7 +62,8 @@ bool pass_to_worker(int socket) {
   char byte = 0;
   iovec content{&byte, 1};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof socket)] = {};
-  msghdr message{.msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  msghdr message{
+      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
   cmsghdr* const header = CMSG_FIRSTHDR(&message);
   *header = {.cmsg_len = CMSG_LEN(sizeof socket), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   memcpy(CMSG_DATA(header), &socket, sizeof socket);
@@ -114,11 +115,13 @@ bool Channel::connect() {
   int sockets[2];
   int cause = worker_is_running() ? 0 : start_worker();
   if (cause != 0) {
-    return fail(psprintf("cannot start %s: %s. Install flyball-scan, or give the program's path in flyball.worker.",
-                         settings.worker, strerror(cause)));
+    return fail(
+        psprintf("cannot start %s: %s. Install flyball-scan, or give the program's path in flyball.worker.",
+                 settings.worker, strerror(cause)));
   }
   cause = make_sockets(sockets);
-  if (cause != 0) return fail(psprintf("cannot make a socket: %s. Raise max_files_per_process.", strerror(cause)));
+  if (cause != 0)
+    return fail(psprintf("cannot make a socket: %s. Raise max_files_per_process.", strerror(cause)));
   socket_ = sockets[0];
   const bool is_passed = pass_to_worker(sockets[1]);
   ::close(sockets[1]);

@@ -10,7 +10,8 @@ namespace flyball::postgres {
 
 bool worker_is_running();
 
-/// A method that returns false has closed the channel, and left the cause in `error`. Every wait can be cancelled.
+/// A method that returns false has closed the channel, and left the cause in `error`. Every wait can be
+/// cancelled.
 class Channel {
  public:
   struct Bytes {

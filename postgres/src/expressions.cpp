@@ -5,7 +5,9 @@ namespace {
 
 bool is_built_in(Oid id) { return id < FirstGenbkiObjectId; }
 
-bool is_deterministic(Oid collation) { return OidIsValid(collation) && get_collation_isdeterministic(collation); }
+bool is_deterministic(Oid collation) {
+  return OidIsValid(collation) && get_collation_isdeterministic(collation);
+}
 
 bool orders_by_bytes(Oid collation) {
 #if PG_VERSION_NUM >= 180000
@@ -36,10 +38,11 @@ bool forbids_early_evaluation(Node* node, void* argument) {
                     (parameter->paramkind == PARAM_EXEC &&
                      survey->context->ecxt_param_exec_vals[parameter->paramid].execPlan != nullptr);
   } else if (IsA(node, FuncExpr) || IsA(node, OpExpr)) {
-    const Oid function = IsA(node, FuncExpr) ? as<FuncExpr>(node)->funcid : get_opcode(as<OpExpr>(node)->opno);
+    const Oid function =
+        IsA(node, FuncExpr) ? as<FuncExpr>(node)->funcid : get_opcode(as<OpExpr>(node)->opno);
     if (!is_built_in(function) || func_volatile(function) == PROVOLATILE_VOLATILE) return true;
-  } else if (!IsA(node, Const) && !IsA(node, RelabelType) && !IsA(node, ArrayExpr) && !IsA(node, CoerceViaIO) &&
-             !IsA(node, SQLValueFunction)) {
+  } else if (!IsA(node, Const) && !IsA(node, RelabelType) && !IsA(node, ArrayExpr) &&
+             !IsA(node, CoerceViaIO) && !IsA(node, SQLValueFunction)) {
     return true;
   }
   return !is_plain_type(exprType(node)) || expression_tree_walker(node, forbids_early_evaluation, argument);
@@ -60,7 +63,8 @@ bool evaluate(Node* node, ExprContext* context, Fixed& fixed) {
   PG_CATCH();
   {
     const int category = ERRCODE_TO_CATEGORY(geterrcode());
-    if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION) PG_RE_THROW();
+    if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+      PG_RE_THROW();
     MemoryContextSwitchTo(memory);
     FlushErrorState();
   }
@@ -72,18 +76,34 @@ bool evaluate(Node* node, ExprContext* context, Fixed& fixed) {
 
 Family family_of(Oid type) {
   switch (getBaseType(type)) {
-    case BOOLOID: return Family::kBool;
-    case INT2OID: case INT4OID: case INT8OID: return Family::kInteger;
-    case FLOAT4OID: case FLOAT8OID: return Family::kFloat;
-    case NUMERICOID: return Family::kNumeric;
-    case DATEOID: return Family::kDate;
-    case TIMEOID: return Family::kTime;
-    case TIMESTAMPOID: return Family::kTimestamp;
-    case TIMESTAMPTZOID: return Family::kTimestampTz;
-    case TEXTOID: case VARCHAROID: return Family::kText;
-    case BPCHAROID: return Family::kPadded;
-    case UUIDOID: return Family::kUuid;
-    default: return Family::kOther;
+    case BOOLOID:
+      return Family::kBool;
+    case INT2OID:
+    case INT4OID:
+    case INT8OID:
+      return Family::kInteger;
+    case FLOAT4OID:
+    case FLOAT8OID:
+      return Family::kFloat;
+    case NUMERICOID:
+      return Family::kNumeric;
+    case DATEOID:
+      return Family::kDate;
+    case TIMEOID:
+      return Family::kTime;
+    case TIMESTAMPOID:
+      return Family::kTimestamp;
+    case TIMESTAMPTZOID:
+      return Family::kTimestampTz;
+    case TEXTOID:
+    case VARCHAROID:
+      return Family::kText;
+    case BPCHAROID:
+      return Family::kPadded;
+    case UUIDOID:
+      return Family::kUuid;
+    default:
+      return Family::kOther;
   }
 }
 
@@ -124,7 +144,8 @@ Fixed fixed_value(Node* node, ExprContext* context) {
   if (survey.waits) return {Fixed::kLater};
   if (IsA(node, Const)) return {Fixed::kValue, as<Const>(node)->constvalue, as<Const>(node)->constisnull};
   Fixed fixed{Fixed::kValue};
-  return evaluate(node, context != nullptr ? context : CreateStandaloneExprContext(), fixed) ? fixed : Fixed();
+  return evaluate(node, context != nullptr ? context : CreateStandaloneExprContext(), fixed) ? fixed
+                                                                                             : Fixed();
 }
 
 Elements elements_of(Datum array) {
@@ -134,7 +155,8 @@ Elements elements_of(Datum array) {
   bool is_by_value = false;
   char alignment = 0;
   get_typlenbyvalalign(elements.type, &length, &is_by_value, &alignment);
-  deconstruct_array(whole, elements.type, length, is_by_value, alignment, &elements.values, &elements.nulls, &elements.count);
+  deconstruct_array(whole, elements.type, length, is_by_value, alignment, &elements.values, &elements.nulls,
+                    &elements.count);
   return elements;
 }
 

@@ -7,7 +7,20 @@
 namespace flyball::postgres {
 
 /// Values of one family compare with each other in the plain way.
-enum class Family { kOther, kBool, kInteger, kFloat, kNumeric, kDate, kTime, kTimestamp, kTimestampTz, kText, kPadded, kUuid };
+enum class Family {
+  kOther,
+  kBool,
+  kInteger,
+  kFloat,
+  kNumeric,
+  kDate,
+  kTime,
+  kTimestamp,
+  kTimestampTz,
+  kText,
+  kPadded,
+  kUuid
+};
 
 Family family_of(Oid type);
 inline Family family_of(const Node* node) { return family_of(exprType(node)); }
@@ -19,7 +32,8 @@ const char* operator_name(Oid id);
 const char* function_name(Oid id);
 inline bool is(const char* name, const char* wanted) { return strcmp(name, wanted) == 0; }
 
-/// The heap::Orders that make a comparison true. 0 unless it compares within one family, and text byte by byte.
+/// The heap::Orders that make a comparison true. 0 unless it compares within one family, and text byte by
+/// byte.
 int accepted_orders(Oid comparison, Oid collation);
 
 /// Whether LIKE can raise no error with this, and matches as the scan's does.

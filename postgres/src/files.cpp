@@ -13,9 +13,11 @@ const char* table_statement(const char* name, const char* server, const char* pa
     const bool is_nameless = column->name[0] == '\0';
     appendStringInfo(&text, "%s%s %s", foreach_current_index(column) > 0 ? ", " : "",
                      quote_identifier(is_nameless ? "unnamed" : column->name), column->type);
-    if (is_nameless || strlen(column->name) >= NAMEDATALEN) appendStringInfo(&text, " OPTIONS (column_name %s)", quote_literal_cstr(column->name));
+    if (is_nameless || strlen(column->name) >= NAMEDATALEN)
+      appendStringInfo(&text, " OPTIONS (column_name %s)", quote_literal_cstr(column->name));
   }
-  appendStringInfo(&text, ") SERVER %s OPTIONS (path %s)", quote_identifier(server), quote_literal_cstr(path));
+  appendStringInfo(&text, ") SERVER %s OPTIONS (path %s)", quote_identifier(server),
+                   quote_literal_cstr(path));
   return text.data;
 }
 
@@ -23,11 +25,13 @@ const char* table_statement(const char* name, const char* server, const char* pa
 
 void check_may_name(const char* path) {
   if (!has_privs_of_role(GetUserId(), ROLE_PG_READ_SERVER_FILES)) {
-    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to name a path on the server"),
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to name a path on the server"),
             errhint("Only roles with the privileges of pg_read_server_files may do that."));
   }
   if (!is_absolute_path(path))
-    ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("the path \"%s\" is not absolute", path), errhint("Begin it with a slash."));
+    ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("the path \"%s\" is not absolute", path),
+            errhint("Begin it with a slash."));
 }
 
 const char* option_in(List* options, const char* name) {
@@ -70,9 +74,10 @@ const FileColumn* file_column_for(const Files& files, Relation table, AttrNumber
       if (ignores_case ? pg_strcasecmp(column->name, name) == 0 : is(column->name, name)) return column;
     }
   }
-  ereport(ERROR, errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
-          errmsg("the files of foreign table \"%s\" have no column \"%s\"", RelationGetRelationName(table), name),
-          errhint("Give the files' name for it in the column's option column_name."));
+  ereport(
+      ERROR, errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
+      errmsg("the files of foreign table \"%s\" have no column \"%s\"", RelationGetRelationName(table), name),
+      errhint("Give the files' name for it in the column's option column_name."));
   pg_unreachable();
 }
 
@@ -80,7 +85,8 @@ const FileColumn* file_column_for(const Files& files, Relation table, AttrNumber
 List* import_folder(ImportForeignSchemaStmt* statement, Oid server) {
   const char* const given = option_in(statement->options, "path");
   if (list_length(statement->options) > (given != nullptr ? 1 : 0))
-    ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("the only option of IMPORT FOREIGN SCHEMA here is path"));
+    ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+            errmsg("the only option of IMPORT FOREIGN SCHEMA here is path"));
   const char* const folder = given != nullptr ? given : statement->remote_schema;
   check_may_name(folder);
   List* statements = NIL;
@@ -90,10 +96,12 @@ List* import_folder(ImportForeignSchemaStmt* statement, Oid server) {
     char* const name = pstrdup(entry->d_name);
     if (char* const ending = strrchr(name, '.')) *ending = '\0';
     truncate_identifier(name, static_cast<int>(strlen(name)), false);
-    if (entry->d_name[0] == '.' || entry->d_name[0] == '_' || !IsImportableForeignTable(name, statement)) continue;
+    if (entry->d_name[0] == '.' || entry->d_name[0] == '_' || !IsImportableForeignTable(name, statement))
+      continue;
     const char* const path = psprintf("%s/%s", folder, entry->d_name);
     if (const Files* const files = describe_files(path, channel)) {
-      statements = lappend(statements, as<char>(table_statement(name, GetForeignServer(server)->servername, path, *files)));
+      statements = lappend(
+          statements, as<char>(table_statement(name, GetForeignServer(server)->servername, path, *files)));
     } else {
       ereport(WARNING, errmsg("\"%s\" is left out: %s", entry->d_name, channel->error.data));
     }

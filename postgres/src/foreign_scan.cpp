@@ -23,35 +23,41 @@ struct FileScan {
   const char* condition;  ///< Of the latest pass.
   Channel* channel;
   bool has_started;
-  RowsReport report;  ///< Its rows are those of the reply that have yet to be given.
+  RowsReport report;          ///< Its rows are those of the reply that have yet to be given.
   int64 rows_scanned_before;  ///< In earlier passes.
   int64 rows_received;
 };
 
 void estimate_size(PlannerInfo* root, RelOptInfo* relation, Oid table) {
   relation->tuples = describe_files(path_of(table))->rows;
-  relation->rows = clamp_row_est(relation->tuples * clauselist_selectivity(root, relation->baserestrictinfo, 0, JOIN_INNER, nullptr));
+  relation->rows = clamp_row_est(
+      relation->tuples * clauselist_selectivity(root, relation->baserestrictinfo, 0, JOIN_INNER, nullptr));
 }
 
 void add_foreign_path(PlannerInfo* root, RelOptInfo* relation, Oid /*table*/) {
   constexpr Cost kStartCost = 1000;
-  const Cost for_each_row = cpu_tuple_cost * (1 + list_length(relation->reltarget->exprs)) + relation->baserestrictcost.per_tuple;
-  const Cost total = kStartCost + relation->tuples * cpu_operator_cost / settings.thread_count() + relation->rows * for_each_row;
+  const Cost for_each_row =
+      cpu_tuple_cost * (1 + list_length(relation->reltarget->exprs)) + relation->baserestrictcost.per_tuple;
+  const Cost total = kStartCost + relation->tuples * cpu_operator_cost / settings.thread_count() +
+                     relation->rows * for_each_row;
   add_path(relation, as<Path>(create_foreignscan_path(root, relation, nullptr, relation->rows,
 #if PG_VERSION_NUM >= 180000
                                                       0,
 #endif
-                                                      kStartCost, total, NIL, relation->lateral_relids, nullptr, NIL, NIL)));
+                                                      kStartCost, total, NIL, relation->lateral_relids,
+                                                      nullptr, NIL, NIL)));
 }
 
 /// Its private list has the numbers of the attributes that the query uses, where 0 stands for all.
-ForeignScan* make_foreign_plan(PlannerInfo* /*root*/, RelOptInfo* relation, Oid /*table*/, ForeignPath* /*path*/, List* targets, List* restrictions, Plan* outer) {
+ForeignScan* make_foreign_plan(PlannerInfo* /*root*/, RelOptInfo* relation, Oid /*table*/,
+                               ForeignPath* /*path*/, List* targets, List* restrictions, Plan* outer) {
   List* const conditions = extract_actual_clauses(restrictions, false);
   Bitmapset* used = nullptr;
   pull_varattnos(as<Node>(relation->reltarget->exprs), relation->relid, &used);
   pull_varattnos(as<Node>(conditions), relation->relid, &used);
   List* attributes = NIL;
-  for (int bit = -1; (bit = bms_next_member(used, bit)) >= 0;) attributes = lappend_int(attributes, bit + FirstLowInvalidHeapAttributeNumber);
+  for (int bit = -1; (bit = bms_next_member(used, bit)) >= 0;)
+    attributes = lappend_int(attributes, bit + FirstLowInvalidHeapAttributeNumber);
   return make_foreignscan(targets, conditions, relation->relid, NIL, attributes, NIL, NIL, outer);
 }
 
@@ -83,11 +89,13 @@ void begin_foreign_scan(ForeignScanState* node, int /*flags*/) {
 /// This runs in the memory of one row.
 void start_pass(ForeignScanState* node, FileScan* scan) {
   Relation table = node->ss.ss_currentRelation;
-  const char* const condition = file_condition(*scan->files, table, node->ss.ps.plan->qual, node->ss.ps.ps_ExprContext);
+  const char* const condition =
+      file_condition(*scan->files, table, node->ss.ps.plan->qual, node->ss.ps.ps_ExprContext);
   if (scan->condition != nullptr) pfree(as<char>(scan->condition));
   scan->condition = MemoryContextStrdup(node->ss.ps.state->es_query_cxt, condition);
   const char* const path = path_of(RelationGetRelid(table));
-  if (!scan->channel->open(scan::worker::Request::kRows, {{path, strlen(path)}, in_utf8(condition), in_utf8(scan->selection)}))
+  if (!scan->channel->open(scan::worker::Request::kRows,
+                           {{path, strlen(path)}, in_utf8(condition), in_utf8(scan->selection)}))
     scan->channel->raise_error();
   scan->has_started = true;
   scan->rows_scanned_before += scan->report.rows_scanned;
@@ -108,7 +116,8 @@ TupleTableSlot* next_row(ForeignScanState* node) {
   memset(slot->tts_isnull, 1, slot->tts_tupleDescriptor->natts);
   foreach_ptr(WantedColumn, column, scan->columns) {
     char* const cell = scan->channel->take_string();
-    slot->tts_values[column->index] = InputFunctionCall(&column->input, cell, column->input_parameter, column->modifier);
+    slot->tts_values[column->index] =
+        InputFunctionCall(&column->input, cell, column->input_parameter, column->modifier);
     slot->tts_isnull[column->index] = cell == nullptr;
   }
   return ExecStoreVirtualTuple(slot);
@@ -123,13 +132,17 @@ void end_foreign_pass(ForeignScanState* node) {
 void explain_foreign_scan(ForeignScanState* node, ExplainState* explain) {
   const auto* const scan = as<FileScan>(node->fdw_state);
   Relation table = node->ss.ss_currentRelation;
-  const char* const condition = scan->condition != nullptr ? scan->condition : file_condition(*scan->files, table, node->ss.ps.plan->qual, nullptr);
+  const char* const condition = scan->condition != nullptr
+                                    ? scan->condition
+                                    : file_condition(*scan->files, table, node->ss.ps.plan->qual, nullptr);
   ExplainPropertyText("Files", path_of(RelationGetRelid(table)), explain);
   ExplainPropertyInteger("Columns Read", nullptr, list_length(scan->columns), explain);
   if (condition[0] != '\0') ExplainPropertyText("Engine Filter", condition, explain);
   if (!explain->analyze || scan->condition == nullptr) return;
-  const auto dropped = static_cast<double>(scan->rows_scanned_before + scan->report.rows_scanned - scan->rows_received);
-  ExplainPropertyFloat("Rows Removed by Engine", nullptr, dropped / Max(node->ss.ps.instrument->nloops, 1), 0, explain);
+  const auto dropped =
+      static_cast<double>(scan->rows_scanned_before + scan->report.rows_scanned - scan->rows_received);
+  ExplainPropertyFloat("Rows Removed by Engine", nullptr, dropped / Max(node->ss.ps.instrument->nloops, 1), 0,
+                       explain);
   ExplainPropertyText("Engine", scan->report.by_gpu ? "gpu" : "cpu", explain);
 }
 
@@ -157,10 +170,13 @@ Datum flyball_fdw_handler(FunctionCallInfo /*call*/) {
 Datum flyball_fdw_validator(PG_FUNCTION_ARGS) {
   List* const options = untransformRelOptions(PG_GETARG_DATUM(0));
   const Oid catalog = PG_GETARG_OID(1);
-  const char* const allowed = catalog == ForeignTableRelationId ? "path" : catalog == AttributeRelationId ? "column_name" : "";
+  const char* const allowed = catalog == ForeignTableRelationId ? "path"
+                              : catalog == AttributeRelationId  ? "column_name"
+                                                                : "";
   foreach_ptr(DefElem, option, options) {
     if (is(option->defname, allowed)) continue;
-    ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("there is no option \"%s\" here", option->defname),
+    ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+            errmsg("there is no option \"%s\" here", option->defname),
             errhint("A foreign table has the option path, and a column may have column_name."));
   }
   if (catalog != ForeignTableRelationId) PG_RETURN_VOID();

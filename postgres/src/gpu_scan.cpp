@@ -33,7 +33,8 @@ TupleTableSlot* next_survivor(ScanState* scan) {
   }
   HeapTuple tuple = state->survivors->next();
   if (pgstat_should_count_relation(table)) {
-    table->pgstat_info->counts.tuples_returned += state->counts.rows_dropped - state->counted_drops + (tuple != nullptr ? 1 : 0);
+    table->pgstat_info->counts.tuples_returned +=
+        state->counts.rows_dropped - state->counted_drops + (tuple != nullptr ? 1 : 0);
     state->counted_drops = state->counts.rows_dropped;
   }
   if (tuple == nullptr) return ExecClearTuple(scan->ss_ScanTupleSlot);
@@ -42,11 +43,13 @@ TupleTableSlot* next_survivor(ScanState* scan) {
 }
 
 void begin_scan(CustomScanState* node, EState* /*executor*/, int /*flags*/) {
-  as<GpuScanState>(node)->pass_memory = AllocSetContextCreateInternal(CurrentMemoryContext, "GpuScan", ALLOCSET_DEFAULT_SIZES);
+  as<GpuScanState>(node)->pass_memory =
+      AllocSetContextCreateInternal(CurrentMemoryContext, "GpuScan", ALLOCSET_DEFAULT_SIZES);
 }
 
 TupleTableSlot* run_scan(CustomScanState* node) {
-  return ExecScan(&node->ss, next_survivor, [](ScanState* /*scan*/, TupleTableSlot* /*slot*/) { return true; });
+  return ExecScan(&node->ss, next_survivor,
+                  [](ScanState* /*scan*/, TupleTableSlot* /*slot*/) { return true; });
 }
 
 void end_pass(CustomScanState* node) {
@@ -65,7 +68,8 @@ const char* engines_text(const ScanCounts& counts) {
   const char* const gpu = psprintf("gpu (%s)", counts.gpu_note);
   if (counts.pages_by_cpu == 0) return counts.pages_by_gpu > 0 ? gpu : "none";
   if (counts.pages_by_gpu == 0) return psprintf("cpu, because %s", counts.cpu_note);
-  return psprintf("%s, but cpu for " INT64_FORMAT " pages, because %s", gpu, counts.pages_by_cpu, counts.cpu_note);
+  return psprintf("%s, but cpu for " INT64_FORMAT " pages, because %s", gpu, counts.pages_by_cpu,
+                  counts.cpu_note);
 }
 
 const char* paths_text(const ScanCounts& counts) {
@@ -80,15 +84,19 @@ const char* paths_text(const ScanCounts& counts) {
 
 void explain_scan(CustomScanState* node, List* ancestors, ExplainState* explain) {
   Plan* const plan = node->ss.ps.plan;
-  if (List* const tested = translate(node->ss.ss_currentRelation, plan->qual, nullptr).tested; tested != NIL) {
+  if (List* const tested = translate(node->ss.ss_currentRelation, plan->qual, nullptr).tested;
+      tested != NIL) {
     List* const names = set_deparse_context_plan(explain->deparse_cxt, plan, ancestors);
-    ExplainPropertyText("Engine Filter", deparse_expression(as<Node>(make_ands_explicit(tested)), names, explain->verbose, false), explain);
+    ExplainPropertyText(
+        "Engine Filter",
+        deparse_expression(as<Node>(make_ands_explicit(tested)), names, explain->verbose, false), explain);
   }
   if (!explain->analyze) return;
   const ScanCounts& counts = as<GpuScanState>(node)->counts;
   // Rows are for each loop, as they are throughout a plan.
   const double loops = Max(node->ss.ps.instrument->nloops, 1);
-  ExplainPropertyFloat("Rows Removed by Engine", nullptr, static_cast<double>(counts.rows_dropped) / loops, 0, explain);
+  ExplainPropertyFloat("Rows Removed by Engine", nullptr, static_cast<double>(counts.rows_dropped) / loops, 0,
+                       explain);
   ExplainPropertyText("Engine", engines_text(counts), explain);
   ExplainPropertyText("Path", paths_text(counts), explain);
   ExplainPropertyInteger("Pages from File", nullptr, counts.pages_from_file, explain);

@@ -1,6 +1,6 @@
 #include "planner.h"
-#include "settings.h"
 #include "server.h"
+#include "settings.h"
 
 extern "C" {
 

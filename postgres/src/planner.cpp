@@ -29,13 +29,15 @@ set_rel_pathlist_hook_type earlier_paths = nullptr;
 bool may_go_backward = false;
 
 bool can_scan(PlannerInfo* root, RelOptInfo* relation, const RangeTblEntry* entry) {
-  const bool is_plain_table = entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == nullptr &&
+  const bool is_plain_table = entry->rtekind == RTE_RELATION && !entry->inh &&
+                              entry->tablesample == nullptr &&
                               (entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
                               !IsCatalogRelationOid(entry->relid);
-  // A row that is to be changed or locked needs its buffer. Under row security, the engine's counts would tell of
-  // hidden rows.
+  // A row that is to be changed or locked needs its buffer. Under row security, the engine's counts would
+  // tell of hidden rows.
   return is_plain_table && !may_go_backward && !IS_DUMMY_REL(relation) && relation->baserestrictinfo != NIL &&
-         !bms_is_member(relation->relid, root->all_result_relids) && root->rowMarks == NIL && root->qual_security_level == 0;
+         !bms_is_member(relation->relid, root->all_result_relids) && root->rowMarks == NIL &&
+         root->qual_security_level == 0;
 }
 
 /// PostgreSQL tests the cheapest first.
@@ -51,7 +53,9 @@ List* conditions_in_order(PlannerInfo* root, RelOptInfo* relation) {
     cost_qual_eval_node(&cost, as<Node>(condition), root);
     all[foreach_current_index(condition)] = {cost.per_tuple, foreach_current_index(condition), condition};
   }
-  std::sort(all, all + count, [](const Costed& a, const Costed& b) { return a.cost != b.cost ? a.cost < b.cost : a.place < b.place; });
+  std::sort(all, all + count, [](const Costed& a, const Costed& b) {
+    return a.cost != b.cost ? a.cost < b.cost : a.place < b.place;
+  });
   List* ordered = NIL;
   for (int i = 0; i < count; ++i) ordered = lappend(ordered, all[i].condition);
   return extract_actual_clauses(ordered, false);
@@ -62,8 +66,9 @@ struct Shares {
   double buffered = 1;   ///< Of the pages.
 };
 
-/// The planner can only guess at a condition such as sin(x) > 0.8, and knows nothing of toasted values. So this
-/// runs the engine's own code on some pages. It picks new ones each time, since it leaves them in shared buffers.
+/// The planner can only guess at a condition such as sin(x) > 0.8, and knows nothing of toasted values. So
+/// this runs the engine's own code on some pages. It picks new ones each time, since it leaves them in shared
+/// buffers.
 Shares sample(Relation table, const scan::heap::Condition& condition) {
   const TablePages pages(table, nullptr, TablePages::Use::kSample);
   if (pages.count() < kSampledPages) return {};
@@ -73,36 +78,45 @@ Shares sample(Relation table, const scan::heap::Condition& condition) {
   double kept = 0;
   double buffered = 0;
   for (int i = 0; i < kSampledPages; ++i) {
-    const auto block = static_cast<BlockNumber>((i + pg_prng_double(&pg_global_prng_state)) / kSampledPages * pages.count());
+    const auto block =
+        static_cast<BlockNumber>((i + pg_prng_double(&pg_global_prng_state)) / kSampledPages * pages.count());
     bool is_all_visible = false;
     pages.find_all_visible(block, 1, &is_all_visible);
     buffered += is_all_visible && !pages.is_in_buffers(block) ? 0 : 1;
     pages.copy_visible(block, page->data);
-    const scan::heap::Verdict verdict = filter_page(condition, as<scan::u8>(page), scan::heap::Source::kBuffer, block, survivors);
+    const scan::heap::Verdict verdict =
+        filter_page(condition, as<scan::u8>(page), scan::heap::Source::kBuffer, block, survivors);
     tuples += verdict.tuples;
     kept += verdict.survivors;
   }
   return {(kept + 1) / (tuples + 1), buffered / kSampledPages};
 }
 
-/// Reading the pages costs what it does a sequential scan, so the choice between them rests on the CPU's time.
-void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& translation, Shares shares, Path& path) {
-  if (translation.waits) shares.surviving = clauselist_selectivity(root, translation.tested, relation->relid, JOIN_INNER, nullptr);
+/// Reading the pages costs what it does a sequential scan, so the choice between them rests on the CPU's
+/// time.
+void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& translation, Shares shares,
+               Path& path) {
+  if (translation.waits)
+    shares.surviving = clauselist_selectivity(root, translation.tested, relation->relid, JOIN_INNER, nullptr);
   QualCost tested;
   cost_qual_eval(&tested, translation.tested, root);
   double page_cost = 0;
   get_tablespace_page_costs(relation->reltablespace, nullptr, &page_cost);
   const double survivors = clamp_row_est(shares.surviving * relation->tuples);
-  const Cost by_engine = relation->tuples * (kEngineTupleCost * cpu_tuple_cost + tested.per_tuple) / settings.thread_count();
-  const Cost by_backend = survivors * (kSurvivorCost * cpu_tuple_cost + relation->baserestrictcost.per_tuple) +
-                          shares.buffered * (relation->pages * kBufferedPageCost + relation->tuples / 2) * cpu_tuple_cost;
+  const Cost by_engine =
+      relation->tuples * (kEngineTupleCost * cpu_tuple_cost + tested.per_tuple) / settings.thread_count();
+  const Cost by_backend =
+      survivors * (kSurvivorCost * cpu_tuple_cost + relation->baserestrictcost.per_tuple) +
+      shares.buffered * (relation->pages * kBufferedPageCost + relation->tuples / 2) * cpu_tuple_cost;
   path.rows = std::min(path.rows, survivors);
-  path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) + relation->baserestrictcost.startup +
-                      path.pathtarget->cost.startup;
-  path.total_cost = path.startup_cost + relation->pages * page_cost + by_engine + by_backend + path.rows * path.pathtarget->cost.per_tuple;
+  path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) +
+                      relation->baserestrictcost.startup + path.pathtarget->cost.startup;
+  path.total_cost = path.startup_cost + relation->pages * page_cost + by_engine + by_backend +
+                    path.rows * path.pathtarget->cost.per_tuple;
 }
 
-Plan* make_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* targets, List* conditions, List* /*children*/) {
+Plan* make_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, List* targets,
+                List* conditions, List* /*children*/) {
   CustomScan* const plan = makeNode(CustomScan);
   plan->scan.scanrelid = relation->relid;
   plan->scan.plan.targetlist = targets;
@@ -133,16 +147,19 @@ void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
     return other->param_info == nullptr && other->total_cost < path.total_cost;
   };
   const ListCell* const others = list_head(relation->pathlist);
-  if (settings.scan == kScanAuto && std::any_of(others, others + list_length(relation->pathlist), is_cheaper)) return;
+  if (settings.scan == kScanAuto && std::any_of(others, others + list_length(relation->pathlist), is_cheaper))
+    return;
   path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
-  set_costs(root, relation, translation, relation->pages >= kFewestPages ? sample(table, *translation.condition) : Shares(), path);
+  set_costs(root, relation, translation,
+            relation->pages >= kFewestPages ? sample(table, *translation.condition) : Shares(), path);
   if (settings.scan == kScanAlways) relation->pathlist = relation->partial_pathlist = NIL;
   add_path(relation, &path);
 }
 
 void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
   if (earlier_paths != nullptr) earlier_paths(root, relation, number, entry);
-  const bool is_wanted = settings.scan == kScanAlways || (settings.scan == kScanAuto && enable_seqscan && relation->pages >= kFewestPages);
+  const bool is_wanted = settings.scan == kScanAlways ||
+                         (settings.scan == kScanAuto && enable_seqscan && relation->pages >= kFewestPages);
   if (!is_wanted || !can_scan(root, relation, entry)) return;
   Relation table = table_open(entry->relid, NoLock);
   if (table->rd_tableam == GetHeapamTableAmRoutine()) offer_path(root, relation, table);
@@ -151,12 +168,18 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
 
 PlannedStmt* plan_query(Query* query, const char* text, int options, ParamListInfo parameters) {
   const bool outer = may_go_backward;
-  may_go_backward = (options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0;
+  may_go_backward =
+      (options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0;
   PlannedStmt* volatile plan = nullptr;
   PG_TRY();
-  { plan = (earlier_planner != nullptr ? earlier_planner : standard_planner)(query, text, options, parameters); }
+  {
+    plan =
+        (earlier_planner != nullptr ? earlier_planner : standard_planner)(query, text, options, parameters);
+  }
   PG_FINALLY();
-  { may_go_backward = outer; }
+  {
+    may_go_backward = outer;
+  }
   PG_END_TRY();
   return plan;
 }

@@ -1,7 +1,7 @@
 // PostgreSQL's headers. Include this last, since it redefines some of C's functions.
 //
-// PostgreSQL reports an error by longjmp. So nothing in this folder has a destructor, throws, or starts a thread,
-// and all memory is PostgreSQL's. The extension does not even link C++'s library.
+// PostgreSQL reports an error by longjmp. So nothing in this folder has a destructor, throws, or starts a
+// thread, and all memory is PostgreSQL's. The extension does not even link C++'s library.
 #pragma once
 
 #include <cstddef>

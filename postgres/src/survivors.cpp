@@ -69,7 +69,8 @@ bool Survivors::move_to_next_page() {
   if (has_batch) return true;
   if (was_open) {
     if (settings.engine == static_cast<int>(scan::Engine::kGpu)) channel_->raise_error();
-    ereport(WARNING, errmsg("flyball: %s", channel_->error.data), errdetail("The scan goes on without its engines."));
+    ereport(WARNING, errmsg("flyball: %s", channel_->error.data),
+            errdetail("The scan goes on without its engines."));
     counts_.has_lost_worker = true;
     if (received_ < sent_) next_block_ = pending_[received_ % most_pending_].first_block;
     received_ = sent_;
@@ -80,12 +81,14 @@ bool Survivors::move_to_next_page() {
 
 /// Returns whether it asked the worker.
 bool Survivors::try_to_start_engine() {
-  const Translation translation = translate(scan_->ss_currentRelation, scan_->ps.plan->qual, scan_->ps.ps_ExprContext);
+  const Translation translation =
+      translate(scan_->ss_currentRelation, scan_->ps.plan->qual, scan_->ps.ps_ExprContext);
   may_start_engine_ = translation.waits && next_block_ < kPagesToWaitForParameters;
   const bool starts = !may_start_engine_ && translation.tested != NIL;
   if (starts) {
     const char* const path = pages_.path();
-    channel_->open(scan::worker::Request::kHeap, {{path, strlen(path)}, {translation.condition, translation.bytes()}}, pages_.count());
+    channel_->open(scan::worker::Request::kHeap,
+                   {{path, strlen(path)}, {translation.condition, translation.bytes()}}, pages_.count());
   }
   pfree(translation.condition);
   return starts;
@@ -93,11 +96,13 @@ bool Survivors::try_to_start_engine() {
 
 bool Survivors::send_batches() {
   const int64 window = std::min<int64>(1 + 4 * received_, most_pending_);
-  while (next_block_ < pages_.count() && sent_ - received_ < window && buffered_pending_ < kMostBufferedPagesPending) {
+  while (next_block_ < pages_.count() && sent_ - received_ < window &&
+         buffered_pending_ < kMostBufferedPagesPending) {
     BatchRequest& request = pending_[sent_ % most_pending_];
     const BlockNumber size = kFirstBatchPages << std::min<int64>(sent_, 10);
     request.first_block = next_block_;
-    request.pages = static_cast<int>(std::min<BlockNumber>({size, kBatchPages, pages_.count() - next_block_, RELSEG_SIZE - next_block_ % RELSEG_SIZE}));
+    request.pages = static_cast<int>(std::min<BlockNumber>(
+        {size, kBatchPages, pages_.count() - next_block_, RELSEG_SIZE - next_block_ % RELSEG_SIZE}));
     next_block_ += request.pages;
     ++sent_;
     if (!send_batch(request)) return false;
@@ -113,7 +118,8 @@ bool Survivors::send_batch(BatchRequest& request) {
     const BlockNumber block = request.first_block + i;
     request.sources[i] = Source::kFile;
     if (is_all_visible[i] && !pages_.is_in_buffers(block)) continue;
-    if (buffered_ == nullptr) buffered_ = as<char>(palloc(std::min<std::size_t>(kBatchPages, pages_.count()) * BLCKSZ));
+    if (buffered_ == nullptr)
+      buffered_ = as<char>(palloc(std::min<std::size_t>(kBatchPages, pages_.count()) * BLCKSZ));
     const bool has_tuples = pages_.copy_visible(block, buffered_ + buffered * BLCKSZ) > 0;
     request.sources[i] = has_tuples ? Source::kBuffer : Source::kNowhere;
     buffered += has_tuples ? 1 : 0;
@@ -125,7 +131,8 @@ bool Survivors::send_batch(BatchRequest& request) {
 bool Survivors::receive_batch() {
   if (!channel_->receive()) return false;
   batch_ = pending_[received_++ % most_pending_];
-  buffered_pending_ -= static_cast<int>(std::count(batch_.sources, batch_.sources + batch_.pages, Source::kBuffer));
+  buffered_pending_ -=
+      static_cast<int>(std::count(batch_.sources, batch_.sources + batch_.pages, Source::kBuffer));
   next_page_ = 0;
   const BatchReport& report = *channel_->take<BatchReport>();
   verdicts_ = channel_->take<Verdict>(batch_.pages);
@@ -142,7 +149,8 @@ void Survivors::open_page_of_batch() {
   const Source source = batch_.sources[page];
   const Verdict& verdict = verdicts_[page];
   block_ = batch_.first_block + page;
-  if (source != Source::kNowhere && (!verdict.is_judged || (source == Source::kFile && !is_still_all_visible_[page])))
+  if (source != Source::kNowhere &&
+      (!verdict.is_judged || (source == Source::kFile && !is_still_all_visible_[page])))
     return read_page_here(block_);
   ++(source == Source::kFile ? counts_.pages_from_file : counts_.pages_from_buffers);
   next_survivor_ = survivors_ + verdict.survivors_at;

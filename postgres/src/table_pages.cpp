@@ -6,12 +6,14 @@ TablePages::TablePages(Relation table, Snapshot snapshot, Use use)
     : table_(table), snapshot_(snapshot), count_(RelationGetNumberOfBlocks(table)) {
   // As in a sequential scan, a large table goes through a small ring of buffers.
   if (count_ > static_cast<BlockNumber>(NBuffers) / 4) strategy_ = GetAccessStrategy(BAS_BULKREAD);
-  // A standby's queries cannot trust a page that says it is all-visible, and a table with no log has no positions.
+  // A standby's queries cannot trust a page that says it is all-visible, and a table with no log has no
+  // positions.
   const bool trusts_map = snapshot == nullptr || (IsMVCCSnapshot(snapshot) && !snapshot->takenDuringRecovery);
   if (!trusts_map || RecoveryInProgress() || !RelationNeedsWAL(table)) return;
   started_at_ = GetXLogInsertRecPtr();
   constexpr int kBuffersForOneLookUp = 16;
-  if (use == Use::kScan && count_ > static_cast<BlockNumber>(NBuffers) / kBuffersForOneLookUp) find_buffered_pages();
+  if (use == Use::kScan && count_ > static_cast<BlockNumber>(NBuffers) / kBuffersForOneLookUp)
+    find_buffered_pages();
 }
 
 const char* TablePages::path() const {
@@ -27,7 +29,8 @@ void TablePages::find_buffered_pages() {
   buffered_ = allocate<bits8>(count_ / 8 + 1);
   for (int i = 0; i < NBuffers; ++i) {
     const BufferTag tag = GetBufferDescriptor(i)->tag;
-    if (BufTagMatchesRelFileLocator(&tag, &table_->rd_locator) && tag.forkNum == MAIN_FORKNUM && tag.blockNum < count_)
+    if (BufTagMatchesRelFileLocator(&tag, &table_->rd_locator) && tag.forkNum == MAIN_FORKNUM &&
+        tag.blockNum < count_)
       buffered_[tag.blockNum / 8] |= 1 << tag.blockNum % 8;
   }
 }
@@ -72,7 +75,10 @@ int TablePages::copy_visible(BlockNumber block, char* copy) const {
   for (OffsetNumber item = FirstOffsetNumber; item <= PageGetMaxOffsetNumber(page); ++item) {
     ItemId pointer = PageGetItemId(page, item);
     if (!ItemIdIsNormal(pointer)) continue;
-    HeapTupleData tuple{ItemIdGetLength(pointer), {}, RelationGetRelid(table_), as<HeapTupleHeaderData>(PageGetItem(page, pointer))};
+    HeapTupleData tuple{ItemIdGetLength(pointer),
+                        {},
+                        RelationGetRelid(table_),
+                        as<HeapTupleHeaderData>(PageGetItem(page, pointer))};
     ItemPointerSet(&tuple.t_self, block, item);
     const bool is_visible = sees_all || HeapTupleSatisfiesVisibility(&tuple, snapshot_, buffer);
     if (may_conflict) HeapCheckForSerializableConflictOut(is_visible, table_, &tuple, buffer, snapshot_);

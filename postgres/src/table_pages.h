@@ -1,9 +1,10 @@
 // Which of a table's pages can be read straight from its file, and how the others are read.
 //
-// A page in the file will do if it has been all-visible from the start of the scan until after it was read, and if
-// at some time in between it was not in shared buffers. Then the file has its latest tuples, every snapshot sees
-// them all, and no write can have moved them during the read. Setting a page's bit in the visibility map advances
-// the log position of the map's page, so a bit that is set under an old position has been set all along.
+// A page in the file will do if it has been all-visible from the start of the scan until after it was read,
+// and if at some time in between it was not in shared buffers. Then the file has its latest tuples, every
+// snapshot sees them all, and no write can have moved them during the read. Setting a page's bit in the
+// visibility map advances the log position of the map's page, so a bit that is set under an old position has
+// been set all along.
 #pragma once
 
 #include "scan/heap/verdict.h"
@@ -27,8 +28,8 @@ class TablePages {
   void find_all_visible(BlockNumber first, int count, bool* answers) const;
   bool is_in_buffers(BlockNumber block) const;
 
-  /// Copies a page from shared buffers, with only the tuples that the snapshot sees. Returns how many those are.
-  /// With no snapshot, it keeps them all.
+  /// Copies a page from shared buffers, with only the tuples that the snapshot sees. Returns how many those
+  /// are. With no snapshot, it keeps them all.
   int copy_visible(BlockNumber block, char* copy) const;
 
  private:

@@ -22,7 +22,9 @@ static_assert(MaxHeapAttributeNumber == kMostAttributes && MAXIMUM_ALIGNOF == 8)
 
 constexpr int kMostConstantBytes = 4 << 20;
 
-constexpr int truth_map(int of_true, int of_false, int of_null) { return of_true | of_false << 4 | of_null << 8; }
+constexpr int truth_map(int of_true, int of_false, int of_null) {
+  return of_true | of_false << 4 | of_null << 8;
+}
 constexpr int kNegation = truth_map(kFalse, kTrue, kNull);
 
 Domain domain_of(Family family) {
@@ -32,13 +34,21 @@ Domain domain_of(Family family) {
 
 Stored stored_as(Family family) {
   switch (family) {
-    case Family::kOther: return Stored::kOther;
-    case Family::kBool: return Stored::kBool;
-    case Family::kFloat: return Stored::kFloat;
-    case Family::kNumeric: return Stored::kNumeric;
-    case Family::kText: case Family::kPadded: return Stored::kText;
-    case Family::kUuid: return Stored::kBytes;
-    default: return Stored::kInteger;
+    case Family::kOther:
+      return Stored::kOther;
+    case Family::kBool:
+      return Stored::kBool;
+    case Family::kFloat:
+      return Stored::kFloat;
+    case Family::kNumeric:
+      return Stored::kNumeric;
+    case Family::kText:
+    case Family::kPadded:
+      return Stored::kText;
+    case Family::kUuid:
+      return Stored::kBytes;
+    default:
+      return Stored::kInteger;
   }
 }
 
@@ -51,7 +61,8 @@ Value value_of(Oid type, Datum datum, bool is_null) {
     const varlena* const whole = PG_DETOAST_DATUM(datum);
     return stored_value(stored, {as<scan::u8>(whole), VARSIZE(whole)});
   }
-  return stored_value(stored, {as<scan::u8>(stored == Stored::kBytes ? DatumGetPointer(datum) : as<char>(&datum)), length});
+  return stored_value(
+      stored, {as<scan::u8>(stored == Stored::kBytes ? DatumGetPointer(datum) : as<char>(&datum)), length});
 }
 
 bool is_number(Family family) { return family >= Family::kInteger && family <= Family::kNumeric; }
@@ -74,7 +85,9 @@ class Translator {
       if (!fits()) break;
       const Step* const steps = condition_->steps;
       // A row that may raise an error here has to get here, whatever the later conditions say.
-      if (condition_->step_count == first + 2 && steps[first].op == Op::kConstant && steps[first].constant.state == kAnything) break;
+      if (condition_->step_count == first + 2 && steps[first].op == Op::kConstant &&
+          steps[first].constant.state == kAnything)
+        break;
       if (!std::any_of(steps + first, steps + condition_->step_count, tests_a_value)) continue;
       tested = lappend(tested, node);
       useful_steps = condition_->step_count;
@@ -85,21 +98,23 @@ class Translator {
 
  private:
   static bool tests_a_value(const Step& step) {
-    return step.op == Op::kCompare || step.op == Op::kLike || step.op == Op::kMember || step.op == Op::kIsNull ||
-           (step.op == Op::kColumn && step.stored == Stored::kBool);
+    return step.op == Op::kCompare || step.op == Op::kLike || step.op == Op::kMember ||
+           step.op == Op::kIsNull || (step.op == Op::kColumn && step.stored == Stored::kBool);
   }
 
   bool fits() const {
     if (condition_->step_count > kMostSteps || constants_.len > kMostConstantBytes) return false;
     int depth = 0;
-    return std::all_of(condition_->steps, condition_->steps + condition_->step_count,
-                       [&depth](const Step& step) { return (depth += stack_change(step.op)) <= kDeepestStack; });
+    return std::all_of(
+        condition_->steps, condition_->steps + condition_->step_count,
+        [&depth](const Step& step) { return (depth += stack_change(step.op)) <= kDeepestStack; });
   }
 
   Condition* finish() {
     for (int i = 0; i < table_->natts; ++i) {
       const FormData_pg_attribute* const attribute = TupleDescAttr(table_, i);
-      condition_->attributes[i] = {attribute->attlen, static_cast<short>(att_align_nominal(1, attribute->attalign))};
+      condition_->attributes[i] = {attribute->attlen,
+                                   static_cast<short>(att_align_nominal(1, attribute->attalign))};
     }
     condition_->has_checksums = DataChecksumsEnabled();
     std::ranges::copy(checksumBaseOffsets, condition_->checksum_seeds);
@@ -114,11 +129,17 @@ class Translator {
     ++condition_->step_count;
     return true;
   }
-  bool add(Op op, Domain domain = Domain::kWhole, int number = 0) { return add({op, domain, Stored::kOther, number}); }
-  bool add_constant(Domain domain, Value value) { return add({Op::kConstant, domain, Stored::kOther, 0, kept(domain, value)}); }
+  bool add(Op op, Domain domain = Domain::kWhole, int number = 0) {
+    return add({op, domain, Stored::kOther, number});
+  }
+  bool add_constant(Domain domain, Value value) {
+    return add({Op::kConstant, domain, Stored::kOther, 0, kept(domain, value)});
+  }
   bool add_truth_map(int map) { return add(Op::kMapTruth, Domain::kWhole, map); }
   bool add_maths(Maths function) { return add(Op::kMaths, Domain::kRange, static_cast<int>(function)); }
-  bool add_whole(Op op, scan::i64 operand) { return add_constant(Domain::kWhole, whole_value(operand)) && add(op); }
+  bool add_whole(Op op, scan::i64 operand) {
+    return add_constant(Domain::kWhole, whole_value(operand)) && add(op);
+  }
   bool add_real(Op op, double operand) {
     return add_constant(Domain::kRange, range_value({operand, operand})) && add(op, Domain::kRange);
   }
@@ -127,14 +148,15 @@ class Translator {
   Value kept(Domain domain, Value value) {
     if (domain != Domain::kText || value.state != kKnown) return value;
     appendStringInfoSpaces(&constants_, -constants_.len & 7);
-    const std::uintptr_t offset = constants_.len;
-    appendBinaryStringInfo(&constants_, value.text.bytes, static_cast<int>(value.text.size));
-    return text_value({reinterpret_cast<const scan::u8*>(offset), value.text.size});
+    const int offset = constants_.len;
+    appendBinaryStringInfo(&constants_, value.text().bytes, static_cast<int>(value.text().size));
+    return {offset, value.second, kKnown};
   }
 
   /// What PostgreSQL does to a result, so that it fits its type.
   bool add_rounding_to(Oid type) {
-    if (type == INT2OID || type == INT4OID) return add(Op::kWithin, Domain::kWhole, type == INT2OID ? 16 : 32);
+    if (type == INT2OID || type == INT4OID)
+      return add(Op::kWithin, Domain::kWhole, type == INT2OID ? 16 : 32);
     if (type == FLOAT4OID || type == NUMERICOID) return add(type == FLOAT4OID ? Op::kToFloat : Op::kWiden);
     return true;
   }
@@ -160,26 +182,37 @@ class Translator {
   }
 
   bool emit_if_known(Node* node) {
-    if (IsA(node, Const)) return emit_fixed(node, {Fixed::kValue, as<Const>(node)->constvalue, as<Const>(node)->constisnull});
+    if (IsA(node, Const))
+      return emit_fixed(node, {Fixed::kValue, as<Const>(node)->constvalue, as<Const>(node)->constisnull});
     if (!contain_var_clause(node)) return emit_fixed(node, fixed(node));
     switch (nodeTag(node)) {
-      case T_Var: return emit_column(as<Var>(node));
-      case T_RelabelType: return emit(as<Node>(as<RelabelType>(node)->arg));
-      case T_BoolExpr: return emit_logic(as<BoolExpr>(node));
-      case T_BooleanTest: return emit_truth_test(as<BooleanTest>(node));
-      case T_NullTest: return emit_null_test(as<NullTest>(node));
-      case T_ScalarArrayOpExpr: return emit_membership(as<ScalarArrayOpExpr>(node));
-      case T_OpExpr: return emit_operator(as<OpExpr>(node));
-      case T_FuncExpr: return emit_function(as<FuncExpr>(node));
-      default: return false;
+      case T_Var:
+        return emit_column(as<Var>(node));
+      case T_RelabelType:
+        return emit(as<Node>(as<RelabelType>(node)->arg));
+      case T_BoolExpr:
+        return emit_logic(as<BoolExpr>(node));
+      case T_BooleanTest:
+        return emit_truth_test(as<BooleanTest>(node));
+      case T_NullTest:
+        return emit_null_test(as<NullTest>(node));
+      case T_ScalarArrayOpExpr:
+        return emit_membership(as<ScalarArrayOpExpr>(node));
+      case T_OpExpr:
+        return emit_operator(as<OpExpr>(node));
+      case T_FuncExpr:
+        return emit_function(as<FuncExpr>(node));
+      default:
+        return false;
     }
   }
 
   bool emit_fixed(Node* node, const Fixed& found) {
     if (found.outcome == Fixed::kNone) return false;
-    return add_constant(domain_of(family_of(node)), found.outcome == Fixed::kLater
-                                                        ? in_state(kPresent)
-                                                        : value_of(exprType(node), found.value, found.is_null));
+    return add_constant(domain_of(family_of(node)),
+                        found.outcome == Fixed::kLater
+                            ? in_state(kPresent)
+                            : value_of(exprType(node), found.value, found.is_null));
   }
 
   bool emit_column(const Var* column) {
@@ -204,9 +237,12 @@ class Translator {
   bool emit_truth_test(const BooleanTest* test) {
     const BoolTestType type = test->booltesttype;
     const bool is_negated = type == IS_NOT_TRUE || type == IS_NOT_FALSE || type == IS_NOT_UNKNOWN;
-    const auto answer = [=](BoolTestType a, BoolTestType b) { return (type == a || type == b) != is_negated ? kTrue : kFalse; };
-    return emit(as<Node>(test->arg)) && add_truth_map(truth_map(answer(IS_TRUE, IS_NOT_TRUE), answer(IS_FALSE, IS_NOT_FALSE),
-                                                                answer(IS_UNKNOWN, IS_NOT_UNKNOWN)));
+    const auto answer = [=](BoolTestType a, BoolTestType b) {
+      return (type == a || type == b) != is_negated ? kTrue : kFalse;
+    };
+    return emit(as<Node>(test->arg)) &&
+           add_truth_map(truth_map(answer(IS_TRUE, IS_NOT_TRUE), answer(IS_FALSE, IS_NOT_FALSE),
+                                   answer(IS_UNKNOWN, IS_NOT_UNKNOWN)));
   }
 
   bool emit_null_test(const NullTest* test) {
@@ -215,7 +251,9 @@ class Translator {
   }
 
   /// char(n) is compared without its padding.
-  bool emit_compared(Node* node, Family family) { return emit(node) && (family != Family::kPadded || add(Op::kTrimSpaces)); }
+  bool emit_compared(Node* node, Family family) {
+    return emit(node) && (family != Family::kPadded || add(Op::kTrimSpaces));
+  }
 
   static Family compared_family(Oid comparison) {
     Oid left = InvalidOid;
@@ -226,27 +264,31 @@ class Translator {
 
   /// IN is = ANY, and NOT IN is <> ALL.
   bool emit_membership(const ScalarArrayOpExpr* test) {
-    if (accepted_orders(test->opno, test->inputcollid) != (test->useOr ? kEqual : kLess | kGreater)) return false;
+    if (accepted_orders(test->opno, test->inputcollid) != (test->useOr ? kEqual : kLess | kGreater))
+      return false;
     const Fixed list = fixed(argument(test->args, 1));
     if (list.outcome == Fixed::kNone || list.is_null) return false;
     const Family family = compared_family(test->opno);
     const Domain domain = domain_of(family);
     const Elements elements = list.outcome == Fixed::kValue ? elements_of(list.value) : Elements();
     // An empty list is false even for a null.
-    if ((elements.count == 0 && list.outcome == Fixed::kValue) || elements.count > kMostConstantBytes / 32) return false;
+    if ((elements.count == 0 && list.outcome == Fixed::kValue) || elements.count > kMostConstantBytes / 32)
+      return false;
     auto* const members = allocate<Value>(elements.count);
     int count = 0;
     for (int i = 0; i < elements.count; ++i) {
       if (elements.nulls[i]) continue;
       Value& member = members[count++] = value_of(elements.type, elements.values[i], false);
       if (member.state != kKnown) return false;
-      if (family == Family::kPadded) member.text = without_padding(member.text);
+      if (family == Family::kPadded) member = text_value(without_padding(member.text()));
     }
     std::sort(members, members + count, [domain](const Value& a, const Value& b) {
-      return domain == Domain::kRange ? a.range.low < b.range.low : possible_orders(domain, a, b) == kLess;
+      return domain == Domain::kRange ? a.range().low < b.range().low
+                                      : possible_orders(domain, a, b) == kLess;
     });
     for (int i = 0; i < count; ++i) members[i] = kept(domain, members[i]);
-    const Value sorted = kept(Domain::kText, text_value({as<scan::u8>(members), count * scan::i64{sizeof(Value)}}));
+    const Value sorted =
+        kept(Domain::kText, text_value({as<scan::u8>(members), count * scan::i64{sizeof(Value)}}));
     return emit_compared(argument(test->args, 0), family) &&
            add({Op::kMember, domain, Stored::kOther, count < elements.count ? 1 : 0, sorted}) &&
            (test->useOr || add_truth_map(kNegation));
@@ -255,15 +297,17 @@ class Translator {
   bool emit_operator(const OpExpr* call) {
     if (const int orders = accepted_orders(call->opno, call->inputcollid); orders != 0) {
       const Family family = compared_family(call->opno);
-      return emit_compared(argument(call->args, 0), family) && emit_compared(argument(call->args, 1), family) &&
-             add(Op::kCompare, domain_of(family), orders);
+      return emit_compared(argument(call->args, 0), family) &&
+             emit_compared(argument(call->args, 1), family) && add(Op::kCompare, domain_of(family), orders);
     }
     const char* const name = operator_name(call->opno);
     const char* const positive = name[0] == '!' ? name + 1 : name;
-    if ((is(positive, "~~") || is(positive, "~~*")) && domain_of(family_of(argument(call->args, 0))) == Domain::kText) {
+    if ((is(positive, "~~") || is(positive, "~~*")) &&
+        domain_of(family_of(argument(call->args, 0))) == Domain::kText) {
       const Fixed pattern = fixed(argument(call->args, 1));
       if (pattern.outcome == Fixed::kNone || pattern.is_null) return false;
-      if (pattern.outcome == Fixed::kValue && !is_plain_pattern(pattern.value, call->inputcollid)) return false;
+      if (pattern.outcome == Fixed::kValue && !is_plain_pattern(pattern.value, call->inputcollid))
+        return false;
       return emit_all(call->args) && add(is(positive, "~~") ? Op::kLike : Op::kOpaquePair) &&
              (positive == name || add_truth_map(kNegation));
     }
@@ -271,7 +315,8 @@ class Translator {
   }
 
   bool emit_function(const FuncExpr* call) {
-    return !call->funcretset && emit_call(function_name(call->funcid), call->funcid, call->args, call->funcresulttype);
+    return !call->funcretset &&
+           emit_call(function_name(call->funcid), call->funcid, call->args, call->funcresulttype);
   }
 
   bool emit_call(const char* name, Oid function, List* arguments, Oid type) {
@@ -280,7 +325,9 @@ class Translator {
     emit_all(arguments);
     const int operands_end = condition_->step_count;
     const Oid first = getBaseType(exprType(argument(arguments, 0)));
-    if (count == 1 ? add_function(name, first, type) : add_pair(name, first, exprType(argument(arguments, 1)), type)) return true;
+    if (count == 1 ? add_function(name, first, type)
+                   : add_pair(name, first, exprType(argument(arguments, 1)), type))
+      return true;
     condition_->step_count = operands_end;
     // A leakproof function raises no error that depends on its arguments.
     if (name[0] != '\0' && get_func_leakproof(function) && func_strict(function))
@@ -319,24 +366,32 @@ class Translator {
       return GetDatabaseEncoding() == PG_UTF8 && add(Op::kLength);
     if (family == Family::kPadded && is(name, "text")) return add(Op::kTrimSpaces);
     if (!is_number(family) || !is_number(family_of(to))) return false;
-    if (is(name, "int2") || is(name, "int4") || is(name, "int8") || is(name, "float4") || is(name, "float8") || is(name, "numeric"))
+    if (is(name, "int2") || is(name, "int4") || is(name, "int8") || is(name, "float4") ||
+        is(name, "float8") || is(name, "numeric"))
       return add_cast(from, to);
     const Domain domain = domain_of(family);
-    if (is(name, "-")) return (domain == Domain::kWhole ? add_whole(Op::kMultiply, -1) : add_real(Op::kMultiply, -1)) && add_rounding_to(to);
-    if (is(name, "abs") || is(name, "@")) return add(Op::kMaths, domain, static_cast<int>(Maths::kAbs)) && add_rounding_to(to);
+    if (is(name, "-"))
+      return (domain == Domain::kWhole ? add_whole(Op::kMultiply, -1) : add_real(Op::kMultiply, -1)) &&
+             add_rounding_to(to);
+    if (is(name, "abs") || is(name, "@"))
+      return add(Op::kMaths, domain, static_cast<int>(Maths::kAbs)) && add_rounding_to(to);
     if (domain == Domain::kWhole) return false;
-    if (is(name, "round")) return add_maths(family == Family::kNumeric ? Maths::kRoundAway : Maths::kRoundToEven);
-    if (is(name, "radians") || is(name, "degrees")) return add_real(is(name, "radians") ? Op::kMultiply : Op::kDivide, RADIANS_PER_DEGREE);
+    if (is(name, "round"))
+      return add_maths(family == Family::kNumeric ? Maths::kRoundAway : Maths::kRoundToEven);
+    if (is(name, "radians") || is(name, "degrees"))
+      return add_real(is(name, "radians") ? Op::kMultiply : Op::kDivide, RADIANS_PER_DEGREE);
     static constexpr struct {
       const char* name;
       Maths function;
-    } kFunctions[] = {{"floor", Maths::kFloor}, {"ceil", Maths::kCeil},   {"ceiling", Maths::kCeil}, {"trunc", Maths::kTrunc},
-                      {"sqrt", Maths::kSqrt},   {"|/", Maths::kSqrt},     {"cbrt", Maths::kCbrt},    {"exp", Maths::kExp},
-                      {"ln", Maths::kLn},       {"log", Maths::kLog10},   {"log10", Maths::kLog10},  {"sin", Maths::kSin},
-                      {"cos", Maths::kCos},     {"tan", Maths::kTan},     {"asin", Maths::kAsin},    {"acos", Maths::kAcos},
-                      {"atan", Maths::kAtan},   {"tanh", Maths::kTanh}};
+    } kFunctions[] = {{"floor", Maths::kFloor}, {"ceil", Maths::kCeil},   {"ceiling", Maths::kCeil},
+                      {"trunc", Maths::kTrunc}, {"sqrt", Maths::kSqrt},   {"|/", Maths::kSqrt},
+                      {"cbrt", Maths::kCbrt},   {"exp", Maths::kExp},     {"ln", Maths::kLn},
+                      {"log", Maths::kLog10},   {"log10", Maths::kLog10}, {"sin", Maths::kSin},
+                      {"cos", Maths::kCos},     {"tan", Maths::kTan},     {"asin", Maths::kAsin},
+                      {"acos", Maths::kAcos},   {"atan", Maths::kAtan},   {"tanh", Maths::kTanh}};
     for (const auto& known : kFunctions) {
-      if (is(name, known.name) && (family == Family::kFloat || known.function <= Maths::kTrunc)) return add_maths(known.function);
+      if (is(name, known.name) && (family == Family::kFloat || known.function <= Maths::kTrunc))
+        return add_maths(known.function);
     }
     return false;
   }

@@ -8,8 +8,8 @@ namespace flyball::postgres {
 
 struct Translation {
   scan::heap::Condition* condition;
-  List* tested;     ///< The conditions by which an engine can drop a row.
-  bool waits;       ///< For a parameter. Meanwhile it counts as any value, or as an error if it is being run.
+  List* tested;  ///< The conditions by which an engine can drop a row.
+  bool waits;    ///< For a parameter. Meanwhile it counts as any value, or as an error if it is being run.
 
   std::size_t bytes() const { return sizeof *condition + condition->constant_bytes; }
 };

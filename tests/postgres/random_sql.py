@@ -14,7 +14,10 @@ TYPES = {
     "int4": (lambda chance: chance.randint(-20, 20), [-(2**31), 2**31 - 1, 2**24 + 1]),
     "int8": (lambda chance: chance.randint(-99, 99), [-(2**63), 2**63 - 1, 2**53 + 1]),
     "float4": (lambda chance: chance.randint(-40, 40) / 10, [*REALS, "3e38", "1e-45"]),
-    "float8": (lambda chance: chance.choice([chance.gauss(0, 3), chance.randint(-8, 8) / 4]), [*REALS, "1e308", "5e-324"]),
+    "float8": (
+        lambda chance: chance.choice([chance.gauss(0, 3), chance.randint(-8, 8) / 4]),
+        [*REALS, "1e308", "5e-324"],
+    ),
     "numeric": (
         lambda chance: f"{chance.randint(-60, 60) / 10:.{chance.choice([1, 1, 70])}f}",
         [*REALS, "1e-400", "1e400", "1e230", "0.10000000000000000000001", "9007199254740993", "0.00001234"],
@@ -69,6 +72,7 @@ class RandomTable:
         definitions = [f"{column} {self.columns[column]}" for column in early]
         definitions.insert(3, "gone text DEFAULT 'soon dropped'")
         text = next(column for column, kind in self.columns.items() if kind == "text")
+        compressed = "repeat('ab', 3000)"
         noise = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 99) i)"
         return [
             f"{SET_UP} CREATE TABLE {name} (id serial, {', '.join(definitions)});",
@@ -76,7 +80,7 @@ class RandomTable:
             f"ALTER TABLE {name} DROP gone;",
             *(f"ALTER TABLE {name} ADD {c} {self.columns[c]} DEFAULT {self.constant(self.columns[c])};" for c in late),
             self.insert(names, rows // 2),
-            f"UPDATE {name} SET {text} = CASE id % 2 WHEN 0 THEN repeat('ab', 3000) ELSE {noise} END WHERE id % 199 = 0;",
+            f"UPDATE {name} SET {text} = CASE id % 2 WHEN 0 THEN {compressed} ELSE {noise} END WHERE id % 199 = 0;",
             f"DELETE FROM {name} WHERE id % 17 = 0; VACUUM {name}; DELETE FROM {name} WHERE id % 301 = 0;",
             # These dead rows have an attribute that the table does not.
             f"BEGIN; ALTER TABLE {name} ADD extra int8; {self.insert(names, 5)} ROLLBACK;",

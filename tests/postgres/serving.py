@@ -10,13 +10,8 @@ from contextlib import contextmanager
 
 from scanning import GPU, LIBRARIES, REAL_GPU  # isort: skip
 
-import pytest
-from conftest import BUILD, SANITIZED
+from conftest import BUILD
 from postgres_server import Server
-
-# The sanitizers watch only the worker, which is the same for each.
-VERSIONS = [path.parent.name for path in sorted(BUILD.glob("postgres/*/flyball.so"))][-1 if SANITIZED else 0 :]
-assert VERSIONS, "the extension has not been built"
 
 # A sequential scan then gives its rows, and meets its errors, in the order of the pages.
 IN_ORDER = {"max_parallel_workers_per_gather": 0, "synchronize_seqscans": "off"}
@@ -87,16 +82,12 @@ def started(version, **settings):
         assert "was not closed" not in log and "leak" not in log
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
-def server(request):
-    with started(request.param) as running:
-        yield running
-
-
 def outcomes(server, queries, table=None, before=""):
     """For each query, what it gives under always and under off. Most of `table` is first put out of shared buffers."""
     evict = f"SELECT evict('{table}', 0.8) \\gset\n" if table else ""
-    lines = [f"{evict}SELECT json_build_array(outcome('always', {q}), outcome('off', {q}));" for q in map(quoted, queries)]
+    lines = [
+        f"{evict}SELECT json_build_array(outcome('always', {q}), outcome('off', {q}));" for q in map(quoted, queries)
+    ]
     return [json.loads(line) for line in server.sql("\n".join([before, *lines])).splitlines()]
 
 

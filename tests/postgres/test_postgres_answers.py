@@ -3,7 +3,7 @@
 import os
 import threading
 
-from serving import Session, assert_same_outcomes, scans_in, server  # noqa: F401  # isort: skip
+from serving import Session, assert_same_outcomes, scans_in  # isort: skip
 
 import pytest
 from random_sql import RandomTable
@@ -35,11 +35,16 @@ def test_while_other_sessions_update_delete_and_vacuum(server, engine):
             while not done.is_set():
                 failures.append(session(f"{statement}; SELECT pg_sleep(0.02)").strip())
 
-    near = "id BETWEEN (SELECT random() * 1500) AND (SELECT 1500 * random()) AND id % 100 = (SELECT (random() * 99)::int)"
+    near = (
+        "id BETWEEN (SELECT random() * 1500) AND (SELECT 1500 * random()) AND id % 100 = (SELECT (random() * 99)::int)"
+    )
     changes = f"""UPDATE {name} SET {table.column(["int4"])} = id % 7 WHERE {near};
         WITH old AS (DELETE FROM {name} WHERE {near} RETURNING *) INSERT INTO {name} SELECT id, {columns} FROM old;
         BEGIN; DELETE FROM {name} WHERE id % 500 = 1; ROLLBACK"""
-    others = [threading.Thread(target=repeat, args=[text]) for text in (changes, f"VACUUM (TRUNCATE off) {name}; SELECT evict('{name}')")]
+    others = [
+        threading.Thread(target=repeat, args=[text])
+        for text in (changes, f"VACUUM (TRUNCATE off) {name}; SELECT evict('{name}')")
+    ]
     for other in others:
         other.start()
     try:
@@ -56,8 +61,9 @@ def test_while_other_sessions_update_delete_and_vacuum(server, engine):
 @pytest.fixture(scope="module")
 def trips(server):
     server.sql("""
-        CREATE TABLE trips AS SELECT i id, i % 100 / 4.0::float8 x, (i % 100 / 4.0::float8)::float4 small, i % 100 * 0.25 fare,
-          'city ' || i % 100 city, ('city ' || i % 100)::char(9) padded, ('c' || i % 100)::varchar(9) code, i % 100 = 0 rare,
+        CREATE TABLE trips AS SELECT i id, i % 100 / 4.0::float8 x, (i % 100 / 4.0)::float4 small,
+          i % 100 * 0.25 fare, i % 100 = 0 rare,
+          'city ' || i % 100 city, ('city ' || i % 100)::char(9) padded, ('c' || i % 100)::varchar(9) code,
           date '2024-01-01' + i % 100 AS day, timestamptz '2024-01-01' + i % 100 * interval '1 hour' moment,
           nullif(i % 100, 0) tip, md5((i % 100)::text)::uuid token FROM generate_series(1, 3000) i;
         VACUUM ANALYZE trips""")
@@ -67,10 +73,20 @@ def trips(server):
 def test_the_engine_drops_what_the_usual_conditions_do(server, trips, engine):
     for condition in [
         *["x > 24.5", "small * 2 <= 1", "fare > 24.3", "fare * 1.1 / 3 < 0.3", "id % 100 = 7", "id::int8 * id < 99"],
-        *["sin(x) * cos(small) > 0.45", "sqrt(x) + x ^ 2 + exp(-x) < 1.1", "abs(round(x) - 3) < 1", "fare::float8 < 0.3"],
+        *[
+            "sin(x) * cos(small) > 0.45",
+            "sqrt(x) + x ^ 2 + exp(-x) < 1.1",
+            "abs(round(x) - 3) < 1",
+            "fare::float8 < 0.3",
+        ],
         *["city = 'city 7'", "city IN ('city 7', 'city 8')", "city LIKE '%y 7_'", "city COLLATE \"C\" < 'city 2'"],
         *["padded = 'city 7'", "code = 'c7'", "length(code) = 2", "rare", "tip IS NULL", "NOT (tip > 1 OR x > 3)"],
-        *["day = '2024-01-05'", "moment > now() OR moment < '2024-01-01 05:00'", "id NOT IN (1, NULL)", "x IN (1, 2.5)"],
+        *[
+            "day = '2024-01-05'",
+            "moment > now() OR moment < '2024-01-01 05:00'",
+            "id NOT IN (1, NULL)",
+            "x IN (1, 2.5)",
+        ],
         *["token = md5('7')::uuid", "day > current_date - 7", "moment > now() - interval '1 day'"],
     ]:
         before = f"SET flyball.scan = always; SET flyball.engine = {engine}; SELECT evict('trips') \\gset\n"
@@ -99,6 +115,9 @@ def test_a_row_at_a_threshold_of_the_maths_library_is_left_to_postgresql(server,
 
 
 def test_conditions_beyond_the_engines_limits(server, trips):
-    conditions = ["id > 5 AND " + " + ".join(["x"] * 600) + " > 9", "id > 5 AND " + "x + (" * 40 + "x" + ")" * 40 + " > 9"]
+    conditions = [
+        "id > 5 AND " + " + ".join(["x"] * 600) + " > 9",
+        "id > 5 AND " + "x + (" * 40 + "x" + ")" * 40 + " > 9",
+    ]
     conditions += [f"id IN ({', '.join(map(str, range(0, 100_000, 7)))})", "id = ANY ('{}')", "tip <> ALL ('{}')"]
     assert_same_outcomes(server, [f"SELECT id FROM trips WHERE {condition}" for condition in conditions])

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 
-from serving import Session, ask_worker, assert_same_outcomes, scans_in, server  # noqa: F401  # isort: skip
+from serving import Session, ask_worker, assert_same_outcomes, scans_in  # isort: skip
 
 import pytest
 from conftest import ROOT, SANITIZED, wait_until
@@ -46,7 +46,10 @@ def test_cursors(server):
         assert "GpuScan" in session("BEGIN; EXPLAIN DECLARE c NO SCROLL CURSOR FOR SELECT id FROM t WHERE n = 1")
         session("DECLARE a NO SCROLL CURSOR FOR SELECT id FROM fetched WHERE n = 1")
         session("DECLARE b NO SCROLL CURSOR WITH HOLD FOR SELECT id FROM fetched WHERE n = 2")
-        assert session("FETCH 2 a; FETCH 2 b; UPDATE fetched SET n = 7 WHERE CURRENT OF a RETURNING id") == "1\n101\n2\n102\n101"
+        assert (
+            session("FETCH 2 a; FETCH 2 b; UPDATE fetched SET n = 7 WHERE CURRENT OF a RETURNING id")
+            == "1\n101\n2\n102\n101"
+        )
         assert session("DELETE FROM fetched; MOVE 46 a; FETCH ALL a") == "4801\n4901"
         assert session("DECLARE c CURSOR FOR SELECT id FROM t WHERE n = 1; MOVE 3 c; FETCH BACKWARD c") == "101"
         assert session("COMMIT; MOVE 47 b; FETCH ALL b") == "4902"
@@ -72,7 +75,14 @@ def test_auto_goes_by_cost(server):
         INSERT INTO large SELECT i, i FROM generate_series(1, 170000) i; VACUUM ANALYZE large""")
 
     def is_chosen(query):
-        return bool(scans_in(server, query, "SET flyball.threads = 16; SET cpu_tuple_cost = 0.2; SET cpu_operator_cost = 0.05;", False))
+        return bool(
+            scans_in(
+                server,
+                query,
+                "SET flyball.threads = 16; SET cpu_tuple_cost = 0.2; SET cpu_operator_cost = 0.05;",
+                False,
+            )
+        )
 
     server.sql("SELECT evict('large')")
     assert is_chosen("SELECT * FROM large WHERE sin(x) > 0.999")
@@ -98,7 +108,9 @@ def test_serializable_transactions_see_their_conflicts(server):
 def test_a_page_that_changes_during_the_scan_is_read_from_its_buffer(server):
     make_table(server, "late", 100_000)
     with Session(server) as reader:
-        reader("SET flyball.threads = 1; BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT id FROM late WHERE n = 1; MOVE 40 c")
+        reader(
+            "SET flyball.threads = 1; BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT id FROM late WHERE n = 1; MOVE 40 c"
+        )
         server.sql("UPDATE late SET id = -id WHERE n < 2; VACUUM late; CHECKPOINT; SELECT evict('late')")
         assert reader("FETCH ALL c").split() == [str(i) for i in range(4001, 100_000, 100)]
 
@@ -108,13 +120,19 @@ def test_partitions_and_other_kinds_of_table(server):
         CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (2000);
         CREATE TABLE high (note text, gone int, n int, id int); ALTER TABLE high DROP gone;
         ALTER TABLE parts ATTACH PARTITION high DEFAULT; INSERT INTO parts TABLE t;
-        CREATE UNLOGGED TABLE unlogged AS TABLE t; CREATE MATERIALIZED VIEW kept AS TABLE t; CREATE TABLE empty (LIKE t);
+        CREATE UNLOGGED TABLE unlogged AS TABLE t; CREATE MATERIALIZED VIEW kept AS TABLE t;
+        CREATE TABLE empty (LIKE t);
         CREATE TABLE narrow AS SELECT n::int2 FROM t UNION ALL SELECT NULL FROM t; VACUUM""")
     names = ["parts", "unlogged", "kept", "empty", "narrow", "temporary"]
     for engine in ("cpu", "gpu"):
         before = f"SET flyball.engine = {engine}; CREATE TEMP TABLE temporary AS TABLE t;"
-        assert_same_outcomes(server, [f"SELECT ctid, * FROM {name} WHERE n = 7 OR n IS NULL" for name in names], "high", before)
-    assert [scan["Rows Removed by Engine"] for scan in scans_in(server, "SELECT * FROM parts WHERE n = 7")] == [1979, 2971]
+        assert_same_outcomes(
+            server, [f"SELECT ctid, * FROM {name} WHERE n = 7 OR n IS NULL" for name in names], "high", before
+        )
+    assert [scan["Rows Removed by Engine"] for scan in scans_in(server, "SELECT * FROM parts WHERE n = 7")] == [
+        1979,
+        2971,
+    ]
 
 
 def test_a_table_of_two_segments(server):
@@ -129,7 +147,9 @@ def test_a_table_of_two_segments(server):
     assert path.with_suffix(".1").stat().st_size > 0
     (scan,) = scans_in(server, "SELECT * FROM long WHERE n = 7")
     assert scan["Actual Rows"] == 100 and scan["Rows Removed by Engine"] == 9900 and scan["Pages from File"] > 50
-    assert server.sql("SET flyball.scan = always; SELECT sum(id), max(ctid) > '(131072,0)' FROM long WHERE n = 7") == "0|t"
+    assert (
+        server.sql("SET flyball.scan = always; SELECT sum(id), max(ctid) > '(131072,0)' FROM long WHERE n = 7") == "0|t"
+    )
     server.sql("DROP TABLE long")
 
 
@@ -157,7 +177,10 @@ def test_a_scan_that_waits_for_its_worker_can_be_cancelled(server):
         files = len(os.listdir(f"/proc/{session.pid}/fd"))
         assert "statement timeout" in session(f"SET statement_timeout = 50; {count}; RESET statement_timeout")
         session.send(count)
-        wait_until(lambda: server.sql(f"SELECT wait_event FROM pg_stat_activity WHERE pid = {session.pid}") == "Extension", "a wait")
+        wait_until(
+            lambda: server.sql(f"SELECT wait_event FROM pg_stat_activity WHERE pid = {session.pid}") == "Extension",
+            "a wait",
+        )
         server.sql(f"SELECT pg_cancel_backend({session.pid})")
         assert "user request" in session.answer()
         os.kill(worker, signal.SIGCONT)
@@ -181,7 +204,9 @@ def test_a_worker_that_dies_or_is_missing_costs_no_rows(server):
 
 
 @standins_only
-@pytest.mark.parametrize(("setting", "said"), [("STANDIN_GPUS=0", "there is no GPU 0"), ("STANDIN_GPU_BYTES=9", "out of memory")])
+@pytest.mark.parametrize(
+    ("setting", "said"), [("STANDIN_GPUS=0", "there is no GPU 0"), ("STANDIN_GPU_BYTES=9", "out of memory")]
+)
 def test_a_gpu_that_is_absent_or_full_costs_only_a_query_that_insists_on_it(server, setting, said):
     (server.folder / "gpu.env").write_text(f"export {setting}")
     with Session(server) as session:
@@ -217,7 +242,9 @@ def test_the_real_nvrtc_compiles_the_kernel(tmp_path):
 
 @pytest.mark.skipif(SANITIZED or REAL_GPU, reason="./dev psql uses this machine's release build")
 def test_dev_psql(tmp_path):
-    (tmp_path / "mine.sql").write_text("CREATE EXTENSION flyball; CREATE TABLE t AS SELECT 1 n; SET flyball.scan = always;")
+    (tmp_path / "mine.sql").write_text(
+        "CREATE EXTENSION flyball; CREATE TABLE t AS SELECT 1 n; SET flyball.scan = always;"
+    )
     command = [ROOT / "dev", "psql", "-qAt", "-v", "ON_ERROR_STOP=1", "-f", "mine.sql", "-f", "-"]
     script = "SHOW data_directory; EXPLAIN ANALYZE SELECT * FROM t WHERE n > 1; SELECT 1 / 0;"
     done = subprocess.run(command, input=script, capture_output=True, text=True, cwd=tmp_path)

@@ -4,7 +4,7 @@ import json
 import random
 import uuid
 
-from serving import Session, outcomes, quoted, scans_in, server  # noqa: F401  # isort: skip
+from serving import Session, outcomes, quoted, scans_in  # isort: skip
 
 import pyarrow as pa
 import pytest
@@ -16,7 +16,11 @@ def lake(server):
     folder = server.folder / "lake"
     table = random_table(5, 1500)
     table = table.append_column("token", pa.array([uuid.UUID(int=i % 3).bytes for i in range(1500)], pa.uuid()))
-    put(folder / "mixed.parquet", table.append_column("clock", pa.array([i * 10**6 for i in range(1500)], pa.time64("us"))), 400)
+    put(
+        folder / "mixed.parquet",
+        table.append_column("clock", pa.array([i * 10**6 for i in range(1500)], pa.time64("us"))),
+        400,
+    )
     for year in (2023, 2024):
         put(folder / "trips" / f"year={year}" / "part-0.parquet", {"Fare": [1.5, 200.0], "pick up": ["a", None]})
     odd = {"raw": [b"\0\xff\\'a", None], "list": [[1, None], None], "meta": [{"é": "\n"}, None], 'x"; DROP': ["'", ""]}
@@ -34,9 +38,19 @@ def test_each_file_and_folder_becomes_a_table_of_the_types_that_suit_it(server, 
     first, second = json.loads(server.sql("SELECT json_agg(odd) FROM odd"))
     assert list(first.values()) == ["\\x00ff5c2761", [1, None], {"é": "\n"}, "'", "00:00:00.000001", 1, None]
     assert list(second.values()) == [None, None, None, "", None, 2, None]
-    types = "pg_typeof(i8), pg_typeof(u32), pg_typeof(u64), pg_typeof(f32), pg_typeof(utc), pg_typeof(coded), pg_typeof(token)"
-    assert server.sql(f"SELECT {types} FROM mixed LIMIT 1") == "smallint|bigint|numeric|real|timestamp with time zone|text|uuid"
-    table, ours = random_table(5, 1500), json.loads(server.sql("SELECT json_agg(json_build_array(f64::text, s, d30::text, extract(epoch FROM utc)::text)) FROM mixed"))
+    types = ", ".join(f"pg_typeof({name})" for name in ("i8", "u32", "u64", "f32", "utc", "coded", "token"))
+    assert (
+        server.sql(f"SELECT {types} FROM mixed LIMIT 1")
+        == "smallint|bigint|numeric|real|timestamp with time zone|text|uuid"
+    )
+    table, ours = (
+        random_table(5, 1500),
+        json.loads(
+            server.sql(
+                "SELECT json_agg(json_build_array(f64::text, s, d30::text, extract(epoch FROM utc)::text)) FROM mixed"
+            )
+        ),
+    )
     for row, (real, text, decimal, seconds) in zip(table.drop_columns("ns").to_pylist(), ours, strict=True):
         assert repr(row["f64"]) == repr(real and float(real)) and row["s"] == text
         assert decimal == (None if row["d30"] is None else f"{row['d30']:f}")
@@ -67,13 +81,25 @@ def test_conditions_mean_what_they_mean_in_a_table(server, lake, engine):
         return chance.choice([comparison] * 4 + others + [f"coded {negation}LIKE {pattern}", f"{negation}flag"])
 
     # The stand-in GPU takes a second to compile each.
-    conditions = [chance.choice([test(), test(), f"{test()} OR {test()}", f"{test()} AND {test()}"]) for _ in range(120 if engine == "cpu" else 0)]
+    conditions = [
+        chance.choice([test(), test(), f"{test()} OR {test()}", f"{test()} AND {test()}"])
+        for _ in range(120 if engine == "cpu" else 0)
+    ]
     if engine == "gpu":
         if not REAL_GPU:
             pytest.skip("the server's user may not reach the stand-in's compiler")
         conditions = [f"({test()}) OR ({test()})" for _ in range(6)]
-    found = [outcomes(server, [f"SELECT id, s FROM {name} WHERE {c}" for c in conditions], before=f"SET flyball.engine = {engine};") for name in ("mixed", "copied")]
-    assert [(c, a[0], b[1]) for c, a, b in zip(conditions, *found, strict=True) if a[0] != b[1] or "error" in a[0]] == []
+    found = [
+        outcomes(
+            server,
+            [f"SELECT id, s FROM {name} WHERE {c}" for c in conditions],
+            before=f"SET flyball.engine = {engine};",
+        )
+        for name in ("mixed", "copied")
+    ]
+    assert [
+        (c, a[0], b[1]) for c, a, b in zip(conditions, *found, strict=True) if a[0] != b[1] or "error" in a[0]
+    ] == []
 
 
 def test_conditions_and_columns_are_pushed_down(server, lake):
@@ -83,28 +109,30 @@ def test_conditions_and_columns_are_pushed_down(server, lake):
         *[f"token = '{uuid.UUID(int=1)}'", "utc > now() - interval '1 day'", "u64 = 3"],
     ]:
         (scan,) = scans_in(server, f"SELECT id FROM mixed WHERE {condition}")
-        assert scan["Rows Removed by Filter"] == 0 and scan["Actual Rows"] < 1500 and scan["Columns Read"] <= 3, condition
+        assert scan["Rows Removed by Filter"] == 0 and scan["Actual Rows"] < 1500 and scan["Columns Read"] <= 3, (
+            condition
+        )
     assert server.sql("SELECT (SELECT count(*) FROM mixed WHERE id < k) FROM generate_series(2, 4) k") == "2\n3\n4"
 
 
 def test_a_column_of_another_type_is_compared_only_by_postgresql(server, lake):
-    server.sql(f"""CREATE FOREIGN TABLE rounded (fare numeric(5, 0), place text OPTIONS (column_name 'pick up'), absent int)
-        SERVER flyball OPTIONS (path '{lake}/trips/*/*.parquet')""")
+    server.sql(f"""CREATE FOREIGN TABLE rounded (fare numeric(5, 0), place text OPTIONS (column_name 'pick up'),
+        absent int) SERVER flyball OPTIONS (path '{lake}/trips/*/*.parquet')""")
     assert server.sql("SELECT fare, place FROM rounded WHERE fare = 2") == "2|a\n2|a"
     with pytest.raises(RuntimeError, match='no column "absent"'):
         server.sql("TABLE rounded")
 
 
 def test_only_roles_that_may_read_server_files_can_name_a_path(server, lake):
-    server.sql("""CREATE ROLE guest; CREATE SCHEMA own AUTHORIZATION guest; GRANT USAGE ON FOREIGN SERVER flyball TO guest;
-        GRANT SELECT ON trips TO guest""")
+    server.sql("""CREATE ROLE guest; CREATE SCHEMA own AUTHORIZATION guest;
+        GRANT USAGE ON FOREIGN SERVER flyball TO guest; GRANT SELECT ON trips TO guest""")
     create = "CREATE FOREIGN TABLE own.{} (id int8) SERVER flyball OPTIONS ({})"
     server.sql(create.format("given", f"path '{lake}/mixed.parquet'") + "; ALTER TABLE own.given OWNER TO guest")
     with Session(server) as session:
         assert session("SET ROLE guest; SELECT count(*) FROM trips") == "4"
         for statement in [
             create.format("t", f"path '{lake}/mixed.parquet'"),
-            f"IMPORT FOREIGN SCHEMA \"{lake}/absent\" FROM SERVER flyball INTO own",
+            f'IMPORT FOREIGN SCHEMA "{lake}/absent" FROM SERVER flyball INTO own',
             f"ALTER FOREIGN TABLE own.given OPTIONS (SET path '{lake}/odd.arrow')",
         ]:
             assert "pg_read_server_files" in session(statement)

@@ -15,7 +15,8 @@ Result<TableFile> TaskSource::open(std::size_t file) {
   FLY_ASSIGN(TableFile opened, plan_.open(file));
   DataFile& data = *opened.reader().file;
   const Io wanted = plan_.query.io;
-  Route route = choose_route(data, plan_.summaries[file], wanted, engine_.computes_on_gpu() ? Engine::kGpu : Engine::kCpu);
+  Route route = choose_route(data, plan_.summaries[file], wanted,
+                             engine_.computes_on_gpu() ? Engine::kGpu : Engine::kCpu);
   if (route.io == Io::kDirect && wanted == Io::kCuFile && !engine_.computes_on_gpu())
     route.reason = "cuFile serves only the GPU engine";
   if (route.io == Io::kDirect && wanted != Io::kDirect && engine_.computes_on_gpu()) {

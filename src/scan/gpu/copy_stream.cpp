@@ -169,13 +169,15 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
 
 Status CopyStream::clear(void* bytes, int64_t size) {
   if (size == 0) return {};
-  return device_.check(device_.api.fill(reinterpret_cast<cuda::Address>(bytes), 0, size, stream_), "clear memory");
+  return device_.check(device_.api.fill(reinterpret_cast<cuda::Address>(bytes), 0, size, stream_),
+                       "clear memory");
 }
 
 Status CopyStream::launch(cuda::Kernel kernel, int across, int down, const void* parameter) {
   void* parameters[] = {const_cast<void*>(parameter)};
-  return device_.check(device_.api.launch(kernel, across, down, 1, kBlockThreads, 1, 1, 0, stream_, parameters, nullptr),
-                       "launch a kernel");
+  return device_.check(
+      device_.api.launch(kernel, across, down, 1, kBlockThreads, 1, 1, 0, stream_, parameters, nullptr),
+      "launch a kernel");
 }
 
 Status CopyStream::receive(const void* from, int64_t size, void* into) {

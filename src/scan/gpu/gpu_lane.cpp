@@ -46,7 +46,8 @@ class GpuLane final : public Lane {
     const Device::Scope scope(device_);
     FLY_TRY(scope.status);
     const bool is_parquet = morsel.pieces[0].validated;
-    reads_sparsely_ = !is_parquet && !keep_on_gpu_ && SparseReader::is_worthwhile(*morsel.file, last_kept_, last_rows_);
+    reads_sparsely_ =
+        !is_parquet && !keep_on_gpu_ && SparseReader::is_worthwhile(*morsel.file, last_kept_, last_rows_);
     sends_from_map_ = is_parquet ? morsel.file->is_resident.load() : reads_sparsely_;
     // The waits are long for decoding, and where whoever takes the batches has work of its own on the GPU.
     copies.spin(!is_parquet && morsel.file->is_resident && !keep_on_gpu_);
@@ -79,7 +80,8 @@ class GpuLane final : public Lane {
 
   /// Whether its pages are sent only once the survivors are known.
   bool waits_for_survivors(int input) const {
-    return input >= source_.computed_inputs && prepared_[input].pages.decoder != nullptr && plan_.program.predicate >= 0;
+    return input >= source_.computed_inputs && prepared_[input].pages.decoder != nullptr &&
+           plan_.program.predicate >= 0;
   }
   bool any_waits_for_survivors() const {
     return std::ranges::any_of(input_order_, [this](int input) { return waits_for_survivors(input); });
@@ -100,7 +102,8 @@ class GpuLane final : public Lane {
 
   /// None unless the GPU is to decode the input. A morsel of Parquet has one piece.
   Result<std::optional<Prepared>> prepare_pages(const Piece& piece, const Input& input) const {
-    DeferredColumn* const deferred = input.form == Input::Form::kEvaluated ? nullptr : piece.deferred_at(input.position);
+    DeferredColumn* const deferred =
+        input.form == Input::Form::kEvaluated ? nullptr : piece.deferred_at(input.position);
     const ChunkRow pages = deferred != nullptr ? deferred->in_chunk(piece.offset) : ChunkRow();
     if (pages.decoder == nullptr || engine_.page_kernels.open == nullptr) return std::optional<Prepared>();
     const TypePtr& type = pages.decoder->pages().chunk().type;
@@ -140,10 +143,11 @@ class GpuLane final : public Lane {
         const Input& input = source_.inputs[number];
         FLY_ASSIGN(const std::optional<Prepared> pages, prepare_pages(piece, input));
         // Of a column that the host must decode anyway, it decodes just the survivors.
-        is_picked_on_host_[number] =
-            !pages && !keep_on_gpu_ && number >= source_.computed_inputs && piece.deferred_at(input.position) != nullptr;
-        FLY_ASSIGN(prepared_.emplace_back(),
-                   pages ? *pages : is_sent(number) ? prepare(*morsel.file, piece, input) : Prepared());
+        is_picked_on_host_[number] = !pages && !keep_on_gpu_ && number >= source_.computed_inputs &&
+                                     piece.deferred_at(input.position) != nullptr;
+        FLY_ASSIGN(prepared_.emplace_back(), pages             ? *pages
+                                             : is_sent(number) ? prepare(*morsel.file, piece, input)
+                                                               : Prepared());
       }
     }
     return {};
@@ -359,7 +363,8 @@ class GpuLane final : public Lane {
       const int number = source_.outputs[i];
       if (!is_sent(number)) continue;
       const Input& input = source_.inputs[number];
-      if (input.storage.shape == Shape::kText && input.storage.width == 4 && counted_[input.counter] > kHighest<int>)
+      if (input.storage.shape == Shape::kText && input.storage.width == 4 &&
+          counted_[input.counter] > kHighest<int>)
         return too_much_text();
       columns[i] = plan_output_column(output, number, *prepared_[number].array, rows);
     }

@@ -11,7 +11,8 @@ namespace {
 
 class GpuFilter final : public BatchFilter {
  public:
-  GpuFilter(Device& device, cuda::Kernel kernel) : device_(device), kernel_(kernel), copies(device, 1 << 20) {}
+  GpuFilter(Device& device, cuda::Kernel kernel)
+      : device_(device), kernel_(kernel), copies(device, 1 << 20) {}
 
   Result<BatchResult> run(const Batch& batch) override {
     const Device::Scope scope(device_);
@@ -20,8 +21,10 @@ class GpuFilter final : public BatchFilter {
     Layout layout;
     const std::vector<PagePlace> places = place_pages(batch, layout);
     const i64 places_at = layout.add_table(places);
-    const i64 condition_at = layout.add_memory(batch.condition.get(), sizeof(Condition) + batch.condition->constant_bytes);
-    // The count of the survivors' bytes, the verdicts and the survivors lie together, so one copy brings them.
+    const i64 condition_at =
+        layout.add_memory(batch.condition.get(), sizeof(Condition) + batch.condition->constant_bytes);
+    // The count of the survivors' bytes, the verdicts and the survivors lie together, so one copy brings
+    // them.
     const i64 head_bytes = sizeof(Verdict) * (1 + pages);
     const i64 result_at = layout.reserve(head_bytes + pages * kMostSurvivorBytes);
     FLY_TRY(arena_.make_room(device_, layout.size, batch.file->cufile != nullptr));
@@ -44,7 +47,8 @@ class GpuFilter final : public BatchFilter {
     i64 buffered_at = layout.add_table(batch.buffered);
     for (int page = 0; page < std::ssize(places); ++page) {
       places[page].source = batch.sources[page];
-      if (batch.sources[page] == Source::kBuffer) places[page].at = std::exchange(buffered_at, buffered_at + kPageBytes);
+      if (batch.sources[page] == Source::kBuffer)
+        places[page].at = std::exchange(buffered_at, buffered_at + kPageBytes);
       if (batch.sources[page] == Source::kFile)
         places[page].at = layout.add_from_file(batch.file_offset + i64{page} * kPageBytes, kPageBytes);
     }

@@ -1,5 +1,5 @@
-// What the host tells the kernel that filters PostgreSQL's pages. Compiled for both sides; every pointer is the
-// GPU's.
+// What the host tells the kernel that filters PostgreSQL's pages. Compiled for both sides; every pointer is
+// the GPU's.
 #pragma once
 
 #include "scan/heap/verdict.h"

@@ -38,7 +38,8 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) heap_filter(HeapJob 
   const int items = place.source != Source::kNowhere ? count_items(page) : -1;
   if (items < 0) return;
   if (place.source == Source::kFile &&
-      (!is_all_visible(page) || (condition.has_checksums && !checksum_holds(condition, page, job.first_block + blockIdx.x)))) {
+      (!is_all_visible(page) ||
+       (condition.has_checksums && !checksum_holds(condition, page, job.first_block + blockIdx.x)))) {
     return;
   }
   Tuple kept[kItemsPerThread] = {};
@@ -54,7 +55,8 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) heap_filter(HeapJob 
     is_damaged = is_damaged || kind == ItemKind::kDamaged;
     const i64 count = kind == ItemKind::kTuple ? 1 : 0;
     judge<1>(condition, &tuple, count, [&](const Tuple& survivor) { kept[turn] = survivor; });
-    const Prefix prefix = block_prefix(count << 48 | (kept[turn].bytes != nullptr ? count << 32 | survivor_bytes(kept[turn].size) : 0));
+    const Prefix prefix = block_prefix(
+        count << 48 | (kept[turn].bytes != nullptr ? count << 32 | survivor_bytes(kept[turn].size) : 0));
     starts[turn] = static_cast<int>(total + prefix.before);
     total += prefix.total;
   }
@@ -62,7 +64,8 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) heap_filter(HeapJob 
   if (__syncthreads_or(is_damaged) != 0 || bytes > kMostSurvivorBytes) return;
   if (threadIdx.x == 0) {
     survivors_at = atomicAdd(job.survivor_bytes, bytes);
-    job.verdicts[blockIdx.x] = {survivors_at, bytes, static_cast<u16>(total >> 48), static_cast<u16>(total >> 32), true};
+    job.verdicts[blockIdx.x] = {survivors_at, bytes, static_cast<u16>(total >> 48),
+                                static_cast<u16>(total >> 32), true};
   }
   __syncthreads();
   for (int turn = 0; turn < kItemsPerThread; ++turn) {

@@ -19,7 +19,8 @@ Module::~Module() {
 
 Result<cuda::Kernel> Module::kernel(const char* name) {
   const cuda::WorkApi& api = device_.api;
-  if (module_ == nullptr) is_from_cache_ = cached_ && api.load_module(&module_, cached_->data()) == cuda::kSuccess;
+  if (module_ == nullptr)
+    is_from_cache_ = cached_ && api.load_module(&module_, cached_->data()) == cuda::kSuccess;
   if (module_ == nullptr) {
     FLY_ASSIGN(const std::string binary, compiled_.get());
     FLY_TRY(device_.check(api.load_module(&module_, binary.data()), "load the kernels"));

@@ -33,16 +33,19 @@ Result<bool> suits_gpu(ChunkDecoder& decoder, i64 first, i64 rows) {
   FLY_ASSIGN(const std::span<const Found> pages, reader.pages_with(first, rows));
   const i64 entries = reader.dictionary_page() ? reader.dictionary_page()->header.values : 0;
   // The host reports a dictionary that its indices cannot count.
-  if (const Storage index = storage_of(*reader.chunk().type);
-      form_of(reader.chunk()) == PageColumn::kIndex && index.width < 4 && entries > 1 << (8 * index.width - 1)) {
+  if (const Storage index = storage_of(*reader.chunk().type); form_of(reader.chunk()) == PageColumn::kIndex &&
+                                                              index.width < 4 &&
+                                                              entries > 1 << (8 * index.width - 1)) {
     return false;
   }
   const i64 values = pages.back().first_row + pages.back().header.values - pages.front().first_row;
-  return values + (std::ranges::any_of(pages, needs_dictionary) ? entries : 0) <= kMostValuesForEachRow * rows;
+  return values + (std::ranges::any_of(pages, needs_dictionary) ? entries : 0) <=
+         kMostValuesForEachRow * rows;
 }
 
 Error page_error(const DataFile& file, PageDamage damage) {
-  constexpr const char* kDetails[] = {"", kIndexOutsideDictionary, kBadPage, kCannotDecompress, kChecksumDiffers};
+  constexpr const char* kDetails[] = {"", kIndexOutsideDictionary, kBadPage, kCannotDecompress,
+                                      kChecksumDiffers};
   return file.corrupt(kDetails[damage]);
 }
 
@@ -57,7 +60,8 @@ Status PageBatch::add(ChunkDecoder& decoder, i64 first, Column& column) {
   const Chunk& chunk = reader.chunk();
   FLY_ASSIGN(const std::span<const Found> all, reader.pages_with(first, rows_));
   std::vector<Found> pages(all.begin(), all.end());
-  std::erase_if(pages, [&](const Found& page) { return !has_wanted_row(page.first_row - first, page.header.values); });
+  std::erase_if(
+      pages, [&](const Found& page) { return !has_wanted_row(page.first_row - first, page.header.values); });
   const PageColumn::Form form = form_of(chunk);
   PageColumn& added = columns_.emplace_back(
       PageColumn{.form = form,
@@ -122,7 +126,8 @@ void PageBatch::place() {
   }
 }
 
-Status PageBatch::decode(const PageKernels& kernels, CopyStream& copies, const Arena& arena, const Job& job) const {
+Status PageBatch::decode(const PageKernels& kernels, CopyStream& copies, const Arena& arena,
+                         const Job& job) const {
   if (pages_.empty()) return {};
   const PageJob page_job{.memory = arena.at<u8>(0),
                          .pages = arena.at<StoredPage>(pages_at_),

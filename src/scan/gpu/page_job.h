@@ -35,9 +35,9 @@ struct StoredPage {
   i64 size;       ///< Decompressed.
   i64 first_row;  ///< In the morsel. Negative if the page begins before it.
   i64 stored_at;
-  i64 bytes_at;    ///< Where it is decompressed to, or else `stored_at`.
-  i64 starts_at;   ///< Room for find_plain_texts.
-  i64 plain_count; ///< The plain values that it holds whole. pages_open fills this in.
+  i64 bytes_at;     ///< Where it is decompressed to, or else `stored_at`.
+  i64 starts_at;    ///< Room for find_plain_texts.
+  i64 plain_count;  ///< The plain values that it holds whole. pages_open fills this in.
 };
 
 /// The greatest is reported, since a wrong checksum explains any other damage.

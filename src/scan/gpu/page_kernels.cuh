@@ -44,7 +44,8 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) pages_open(PageJob j
   job.pages[blockIdx.x].plain_count = count;
 }
 
-/// Reads the values of a Runs at places that only grow. Each thread has its own, and reads every run's header.
+/// Reads the values of a Runs at places that only grow. Each thread has its own, and reads every run's
+/// header.
 struct RunCursor {
   Runs runs;
   i64 passed = 0;
@@ -84,7 +85,8 @@ class PageValues {
       : column_(column),
         out_(job.memory + column.values_at),
         is_plain_(page.header.encoding == PageHeader::kPlain && column.form != PageColumn::kBits) {
-    has_indices_ = !is_plain_ && find_indices(page.header, column.form == PageColumn::kBits, values, indices_.runs);
+    has_indices_ =
+        !is_plain_ && find_indices(page.header, column.form == PageColumn::kBits, values, indices_.runs);
     if (column.form == PageColumn::kBits || column.form == PageColumn::kIndex) {
       count_ = is_plain_ ? 0 : column.form == PageColumn::kBits ? 2 : column.entries;
     } else if (is_plain_ || column.dictionary >= 0) {
@@ -106,7 +108,8 @@ class PageValues {
     if (column_.form == PageColumn::kText) {
       store(out_, row, has_value ? plain_text(bytes_, starts_, index) : Text{});
     } else if (column_.form == PageColumn::kIndex) {
-      for (int i = 0; i < column_.out_width; ++i) out_[row * column_.out_width + i] = has_value ? index >> 8 * i : 0;
+      for (int i = 0; i < column_.out_width; ++i)
+        out_[row * column_.out_width + i] = has_value ? index >> 8 * i : 0;
     } else {
       store_fixed(column_, has_value ? bytes_ + index * column_.width : nullptr, out_, row);
     }
@@ -151,10 +154,11 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) pages_decode(PageJob
       damage = kBadValues;
     }
     const Prefix rank = block_count(level == 1);
-    const bool is_wanted =
-        is_in_page && row >= 0 && (job.wanted == nullptr || (job.wanted[row / kWarp] >> row % kWarp & 1) != 0);
+    const bool is_wanted = is_in_page && row >= 0 &&
+                           (job.wanted == nullptr || (job.wanted[row / kWarp] >> row % kWarp & 1) != 0);
     u32 index = 0;
-    if (is_wanted && level == 1 && damage == kSoundPages) damage = values.find(values_before + rank.before, index);
+    if (is_wanted && level == 1 && damage == kSoundPages)
+      damage = values.find(values_before + rank.before, index);
     values_before += rank.total;
     const bool has_value = is_wanted && level == 1 && damage == kSoundPages;
     if (column.is_optional) set_bits_of_warp(job.memory + column.valid_at, row, has_value);

@@ -1,10 +1,12 @@
 // Snappy, decompressed by all the threads of a block together.
 //
 // Each step says where the next begins, and may repeat what the one before wrote. A dictionary of a million
-// bytes is a chain of 250,000 steps, which would take one thread tens of milliseconds. So both chains are cut:
+// bytes is a chain of 250,000 steps, which would take one thread tens of milliseconds. So both chains are
+// cut:
 //
 // 1. Of a window of the input, each thread takes a stretch. For every byte there, it works out where a chain
-//    that began at that byte would leave the stretch. One thread can then cross the window in a hop a stretch.
+//    that began at that byte would leave the stretch. One thread can then cross the window in a hop a
+//    stretch.
 // 2. Of a slice of the output, each byte notes its source: a literal byte, or an earlier byte of the output.
 //    While a source lies in the same slice, it is replaced by that byte's source, which halves every chain.
 #pragma once
@@ -109,7 +111,8 @@ inline bool decompress_together(Text packed, u8* out, int size) {
   if (!read_varint(packed, start, declared) || declared != static_cast<u64>(size)) return false;
   int written = 0;
   for (Text rest = after(packed, start); rest.size > 0;) {
-    const SnappyStep first = snappy_step(bytes_from(rest.bytes, rest.size < kLongestHead ? rest.size : kLongestHead));
+    const SnappyStep first =
+        snappy_step(bytes_from(rest.bytes, rest.size < kLongestHead ? rest.size : kLongestHead));
     if (first.length > kLongLiteral) {
       if (first.size() > rest.size || first.length > size - written) return false;
       copy_together(out + written, rest.bytes + first.head, first.length);

@@ -1,8 +1,8 @@
-// A condition on the tuples of a PostgreSQL table, as steps for a machine with a stack. The extension writes it,
-// and both engines run it, so this folder's headers use no library.
+// A condition on the tuples of a PostgreSQL table, as steps for a machine with a stack. The extension writes
+// it, and both engines run it, so this folder's headers use no library.
 //
-// An engine does not compute PostgreSQL's answer. It computes what that answer could be, and drops a row only if
-// it could be neither true nor an error.
+// An engine does not compute PostgreSQL's answer. It computes what that answer could be, and drops a row only
+// if it could be neither true nor an error.
 #pragma once
 
 #include "scan/expr/scalar.h"
@@ -27,16 +27,25 @@ struct Range {
   double high;
 };
 
+/// It holds one of three things. A union would keep the compiler from holding it in registers.
 struct Value {
-  union {
-    i64 whole;  ///< Also dates and times.
-    Range range;
-    Text text;  ///< Also UUIDs.
-  };
-  u8 state;
+  i64 first;
+  i64 second;
+  int state;
+
+  i64 whole() const { return first; }  ///< Also dates and times.
+  Range range() const { return {load_unaligned<double>(&first), load_unaligned<double>(&second)}; }
+  Text text() const { return {reinterpret_cast<const u8*>(first), second}; }  ///< Also UUIDs.
 };
 
-/// Which member of a Value is in use.
+inline Value in_state(int state) { return {0, 0, state}; }
+inline Value whole_value(i64 whole) { return {whole, 0, kKnown}; }
+inline Value range_value(Range range) {
+  return {load_unaligned<i64>(&range.low), load_unaligned<i64>(&range.high), kKnown};
+}
+inline Value text_value(Text text) { return {reinterpret_cast<i64>(text.bytes), text.size, kKnown}; }
+
+/// What a Value holds.
 enum class Domain : u8 { kWhole, kRange, kText };
 
 /// How a column's bytes are read.
@@ -99,7 +108,9 @@ enum class Maths : u8 {
   kTanh,
 };
 
-constexpr int stack_change(Op op) { return op < Op::kRequire ? 1 : op == Op::kRequire || op >= Op::kAnd ? -1 : 0; }
+constexpr int stack_change(Op op) {
+  return op < Op::kRequire ? 1 : op == Op::kRequire || op >= Op::kAnd ? -1 : 0;
+}
 
 struct Step {
   Op op;

@@ -8,7 +8,8 @@ namespace {
 
 #ifdef __x86_64__
 /// The checksum takes a third of the time with these instructions.
-[[gnu::target("avx2"), gnu::flatten]] Verdict filter_with_avx2(const Condition& condition, const u8* page, Source source, u32 block, u8* out) {
+[[gnu::target("avx2"), gnu::flatten]] Verdict filter_with_avx2(const Condition& condition, const u8* page,
+                                                               Source source, u32 block, u8* out) {
   return filter_page(condition, page, source, block, out);
 }
 const auto filter_one_page = __builtin_cpu_supports("avx2") ? filter_with_avx2 : filter_page;
@@ -23,16 +24,20 @@ class CpuFilter final : public BatchFilter {
     const u8* buffered = batch.buffered.data();
     // A disk wants large reads, while what comes from the page cache should stay in the core's own cache.
     const int most = batch.file->is_direct() ? kMostPagesInRead : kMostPagesInRead / 8;
-    for (int first = 0, count = 0; first < std::ssize(batch.sources) && !batch.file->io_counters->stopped; first += count) {
+    for (int first = 0, count = 0; first < std::ssize(batch.sources) && !batch.file->io_counters->stopped;
+         first += count) {
       const Source source = batch.sources[first];
       count = std::min(batch.run_from(first), most);
       const i64 bytes = i64{count} * kPageBytes;
       const i64 offset = batch.file_offset + i64{first} * kPageBytes;
-      if (source == Source::kNowhere || (source == Source::kFile && !batch.file->read_blocks(pages_, offset, bytes))) continue;
+      if (source == Source::kNowhere ||
+          (source == Source::kFile && !batch.file->read_blocks(pages_, offset, bytes)))
+        continue;
       const u8* pages = source == Source::kFile ? pages_ : std::exchange(buffered, buffered + bytes);
       for (int i = 0; i < count; ++i) {
         Verdict& verdict = result.verdicts[first + i];
-        verdict = filter_one_page(*batch.condition, pages + i * kPageBytes, source, batch.first_block + first + i, out_);
+        verdict = filter_one_page(*batch.condition, pages + i * kPageBytes, source,
+                                  batch.first_block + first + i, out_);
         verdict.survivors_at = result.survivors.size();
         result.survivors.insert(result.survivors.end(), out_, out_ + verdict.survivor_bytes);
       }

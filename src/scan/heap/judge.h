@@ -9,10 +9,11 @@ inline int orders_of(i64 difference) { return difference < 0 ? kLess : differenc
 
 /// The Orders that two known values may be in.
 inline int possible_orders(Domain domain, const Value& a, const Value& b) {
-  if (domain == Domain::kText) return orders_of(order(a.text, b.text));
-  if (domain == Domain::kWhole) return a.whole < b.whole ? kLess : a.whole > b.whole ? kGreater : kEqual;
-  return (a.range.low < b.range.high ? kLess : 0) | (a.range.high > b.range.low ? kGreater : 0) |
-         (a.range.low <= b.range.high && b.range.low <= a.range.high ? kEqual : 0);
+  if (domain == Domain::kText) return orders_of(order(a.text(), b.text()));
+  if (domain == Domain::kWhole)
+    return a.whole() < b.whole() ? kLess : a.whole() > b.whole() ? kGreater : kEqual;
+  return (a.range().low < b.range().high ? kLess : 0) | (a.range().high > b.range().low ? kGreater : 0) |
+         (greater(a.range().low, b.range().low) <= lesser(a.range().high, b.range().high) ? kEqual : 0);
 }
 
 inline int truth_of(int possible, int accepted) {
@@ -34,12 +35,12 @@ inline Text without_padding(Text text) {
 
 inline Value constant_value(const Condition& condition, Domain domain, Value value) {
   if (domain == Domain::kText && value.state == kKnown)
-    value.text.bytes = condition.constants() + reinterpret_cast<u64>(value.text.bytes);
+    return text_value({condition.constants() + value.first, value.second});
   return value;
 }
 
 inline int membership(const Condition& condition, const Step& step, const Value& value) {
-  const Text list = constant_value(condition, Domain::kText, step.constant).text;
+  const Text list = constant_value(condition, Domain::kText, step.constant).text();
   const auto orders_at = [&](i64 index) {
     const Value member = reinterpret_cast<const Value*>(list.bytes)[index];
     return possible_orders(step.domain, constant_value(condition, step.domain, member), value);
@@ -86,7 +87,9 @@ void apply(Value* values, const Value* others, int count, int unsure, Function f
     if ((a.state | b.state) == kKnown) {
       a = function(a, b);
     } else {
-      a.state = ((a.state | b.state) & kError) != 0 ? kAnything : a.state == kNull || b.state == kNull ? kNull : unsure;
+      a.state = ((a.state | b.state) & kError) != 0    ? kAnything
+                : a.state == kNull || b.state == kNull ? kNull
+                                                       : unsure;
     }
   }
 }
@@ -99,7 +102,8 @@ inline void replace_top(const Condition& condition, const Step& step, Value* top
       for (int i = 0; i < count; ++i) {
         const int from = top[i].state;
         top[i].state = (from & kError) | ((from & kTrue) != 0 ? number & 15 : 0) |
-                       ((from & kFalse) != 0 ? number >> 4 & 15 : 0) | ((from & kNull) != 0 ? number >> 8 : 0);
+                       ((from & kFalse) != 0 ? number >> 4 & 15 : 0) |
+                       ((from & kNull) != 0 ? number >> 8 : 0);
       }
       return;
     case Op::kIsNull:
@@ -112,29 +116,29 @@ inline void replace_top(const Condition& condition, const Step& step, Value* top
       return apply(top, count, kUnsure, [&](In a) { return in_state(membership(condition, step, a)); });
     case Op::kWithin:
       return apply(top, count, kAnything, [=](In a) {
-        const i64 beyond = a.whole >> (number - 1);
+        const i64 beyond = a.whole() >> (number - 1);
         return beyond == 0 || beyond == -1 ? a : in_state(kAnything);
       });
     case Op::kWholeToRange:
       return apply(top, count, kUnsure, [](In a) {
-        const auto real = static_cast<double>(a.whole);
+        const auto real = static_cast<double>(a.whole());
         return range_value({real, real});
       });
     case Op::kRangeToWhole:
-      return apply(top, count, kAnything, [](In a) { return range_to_whole(a.range); });
+      return apply(top, count, kAnything, [](In a) { return range_to_whole(a.range()); });
     case Op::kToFloat:
-      return apply(top, count, kAnything, [](In a) { return range_to_float(a.range); });
+      return apply(top, count, kAnything, [](In a) { return range_to_float(a.range()); });
     case Op::kWiden:
-      return apply(top, count, kAnything, [](In a) { return widened(a.range); });
+      return apply(top, count, kAnything, [](In a) { return widened(a.range()); });
     case Op::kMaths:
       return apply(top, count, kAnything, [&](In a) {
-        if (step.domain == Domain::kRange) return range_maths(static_cast<Maths>(number), a.range);
-        return a.whole < 0 ? whole_arithmetic(Op::kSubtract, 0, a.whole) : a;  // abs
+        if (step.domain == Domain::kRange) return range_maths(static_cast<Maths>(number), a.range());
+        return a.whole() < 0 ? whole_arithmetic(Op::kSubtract, 0, a.whole()) : a;  // abs
       });
     case Op::kTrimSpaces:
-      return apply(top, count, kUnsure, [](In a) { return text_value(without_padding(a.text)); });
+      return apply(top, count, kUnsure, [](In a) { return text_value(without_padding(a.text())); });
     case Op::kLength:
-      return apply(top, count, kUnsure, [](In a) { return whole_value(characters(a.text)); });
+      return apply(top, count, kUnsure, [](In a) { return whole_value(characters(a.text())); });
     default:
       return apply(top, count, kUnsure, [](In /*a*/) { return in_state(kUnsure); });
   }
@@ -156,10 +160,11 @@ inline void replace_top_two(const Step& step, Value* first, const Value* second,
                    [=](In a, In b) { return in_state(truth_of(possible_orders(domain, a, b), accepted)); });
     case Op::kLike:
       return apply(first, second, count, kUnsure,
-                   [](In a, In b) { return in_state(like(a.text, b.text, '\\', 0) ? kTrue : kFalse); });
+                   [](In a, In b) { return in_state(like(a.text(), b.text(), '\\', 0) ? kTrue : kFalse); });
     default:
       return apply(first, second, count, kAnything, [=](In a, In b) {
-        return domain == Domain::kWhole ? whole_arithmetic(op, a.whole, b.whole) : range_arithmetic(op, a.range, b.range);
+        return domain == Domain::kWhole ? whole_arithmetic(op, a.whole(), b.whole())
+                                        : range_arithmetic(op, a.range(), b.range());
       });
   }
 }

@@ -41,7 +41,8 @@ inline u32 mix(u32 hash, u32 word) { return (hash ^ word) * 16777619 ^ (hash ^ w
 
 /// The page's own checksum counts as zero.
 inline u32 start_hash(const Condition& condition, const u8* page, int lane) {
-  return mix(condition.checksum_seeds[lane], aligned_at<u32>(page + 4 * lane) & (lane == 2 ? 0xFFFF0000 : ~0U));
+  return mix(condition.checksum_seeds[lane],
+             aligned_at<u32>(page + 4 * lane) & (lane == 2 ? 0xFFFF0000 : ~0U));
 }
 inline u32 continue_hash(u32 hash, const u8* page, int round, int lane) {
   return mix(hash, aligned_at<u32>(page + 4 * (round * kChecksumLanes + lane)));
@@ -89,8 +90,8 @@ inline int variable_size(const u8* bytes, int room) {
   return size >= 4 ? static_cast<int>(size) : room + 1;
 }
 
-/// The bytes of an attribute that the tuple has, and that is not null. Null if the tuple does not fit the table,
-/// as a dead one need not.
+/// The bytes of an attribute that the tuple has, and that is not null. Null if the tuple does not fit the
+/// table, as a dead one need not.
 inline Text find_attribute(const Condition& condition, Tuple& tuple, int wanted) {
   int number = wanted < tuple.attribute ? 0 : tuple.attribute;
   int offset = wanted < tuple.attribute ? tuple.data_start() : tuple.offset;
@@ -99,7 +100,8 @@ inline Text find_attribute(const Condition& condition, Tuple& tuple, int wanted)
     const Attribute attribute = condition.attributes[number];
     if (offset >= tuple.size) return {};
     // A value with a header of one byte is not aligned, and padding is zeros.
-    if (attribute.length > 0 || tuple.bytes[offset] == 0) offset = (offset + attribute.alignment - 1) & -attribute.alignment;
+    if (attribute.length > 0 || tuple.bytes[offset] == 0)
+      offset = (offset + attribute.alignment - 1) & -attribute.alignment;
     if (offset >= tuple.size) return {};
     const int room = tuple.size - offset;
     const int size = attribute.length > 0 ? attribute.length : variable_size(tuple.bytes + offset, room);

@@ -10,7 +10,8 @@ inline u32 joined_hashes(const Condition& condition, const u8* page) {
   u32 hashes[kChecksumLanes];
   for (int lane = 0; lane < kChecksumLanes; ++lane) hashes[lane] = start_hash(condition, page, lane);
   for (int round = 1; round < kChecksumRounds; ++round) {
-    for (int lane = 0; lane < kChecksumLanes; ++lane) hashes[lane] = continue_hash(hashes[lane], page, round, lane);
+    for (int lane = 0; lane < kChecksumLanes; ++lane)
+      hashes[lane] = continue_hash(hashes[lane], page, round, lane);
   }
   u32 joined = 0;
   for (const u32 hash : hashes) joined ^= finish_hash(hash);
@@ -23,7 +24,8 @@ inline Verdict filter_page(const Condition& condition, const u8* page, Source so
   const int items = count_items(page);
   const bool is_unchecked = source == Source::kFile;
   if (items < 0 || (is_unchecked && !is_all_visible(page))) return {};
-  if (is_unchecked && condition.has_checksums && !has_checksum(page, block, joined_hashes(condition, page))) return {};
+  if (is_unchecked && condition.has_checksums && !has_checksum(page, block, joined_hashes(condition, page)))
+    return {};
   Verdict verdict{.is_judged = true};
   bool is_kept[kMostItems] = {};
   for (int item = 0; item < items;) {

@@ -1,7 +1,8 @@
 // Arithmetic that bounds PostgreSQL's result. Where PostgreSQL might raise an error, the result is kAnything.
 //
-// Rounding keeps order. So an operation on the ends of two ranges bounds what PostgreSQL gets from any doubles
-// within them, and exact operands give an exact result. Only numerics and the maths library need a margin.
+// Rounding keeps order. So an operation on the ends of two ranges bounds what PostgreSQL gets from any
+// doubles within them, and exact operands give an exact result. Only numerics and the maths library need a
+// margin.
 #pragma once
 
 #include "scan/heap/condition.h"
@@ -14,33 +15,12 @@ constexpr double kMargin = 1e-12;
 constexpr double kLeastSafeDouble = 1e-300;
 constexpr double kLeastSafeFloat = 1e-37;
 
-inline Value in_state(int state) {
-  Value value{};
-  value.state = static_cast<u8>(state);
-  return value;
-}
-
-inline Value whole_value(i64 whole) {
-  Value value{};
-  value.whole = whole;
-  return value;
-}
-
-inline Value text_value(Text text) {
-  Value value{};
-  value.text = text;
-  return value;
-}
-
-inline Value range_value(Range range) {
-  Value value{};
-  value.range = range;
-  return value;
-}
-
-inline bool is_zero(Range a) { return a.low == 0 && a.high == 0; }
+// Signs are a matter of chance, so these avoid branching on them.
+inline double lesser(double a, double b) { return a < b ? a : b; }
+inline double greater(double a, double b) { return a > b ? a : b; }
+inline bool is_zero(Range a) { return (a.low == 0) & (a.high == 0); }
 inline bool is_bounded(Range a) { return is_finite(a.low) && is_finite(a.high); }
-inline bool stays_beyond(Range a, double least) { return a.low >= least || a.high <= -least; }
+inline bool stays_beyond(Range a, double least) { return lesser(-a.low, a.high) <= -least; }
 
 inline Value unless_overflow(Range a) { return is_bounded(a) ? range_value(a) : in_state(kAnything); }
 inline Value unless_out_of_range(Range a) {
@@ -58,15 +38,12 @@ Range at_corners(Range a, Range b, Function function) {
   if (a.low == a.high && b.low == b.high) return result;
   for (int corner = 1; corner < 4; ++corner) {
     const double value = function((corner & 1) != 0 ? a.high : a.low, (corner & 2) != 0 ? b.high : b.low);
-    result = {value < result.low ? value : result.low, value > result.high ? value : result.high};
+    result = {lesser(value, result.low), greater(value, result.high)};
   }
   return result;
 }
 
-inline Range magnitudes(Range a) {
-  if (a.low >= 0) return a;
-  return a.high <= 0 ? Range{-a.high, -a.low} : Range{0, a.high > -a.low ? a.high : -a.low};
-}
+inline Range magnitudes(Range a) { return {greater(greater(a.low, -a.high), 0), greater(-a.low, a.high)}; }
 
 FLYBALL_LONG Value range_power(Range a, Range b) {
   if (b.low == b.high && fmod(b.low, 2) == 0) a = magnitudes(a);
@@ -84,10 +61,11 @@ inline Value range_arithmetic(Op op, Range a, Range b) {
       return unless_overflow({a.low - b.high, a.high - b.low});
     case Op::kMultiply:
       if (is_zero(a) || is_zero(b)) return range_value({0, 0});
-      return unless_out_of_range(at_corners(a, b, multiply_real<double>));
+      return unless_out_of_range(at_corners(a, b, [](double x, double y) { return x * y; }));
     case Op::kDivide:
       if (!stays_beyond(b, kLeastSafeDouble)) return in_state(kAnything);
-      return is_zero(a) ? range_value(a) : unless_out_of_range(at_corners(a, b, divide_real<double>));
+      return is_zero(a) ? range_value(a)
+                        : unless_out_of_range(at_corners(a, b, [](double x, double y) { return x / y; }));
     case Op::kPower:
       return range_power(a, b);
     default:
@@ -119,23 +97,40 @@ inline Value range_to_whole(Range a) {
 
 FLYBALL_LONG double compute(Maths function, double a) {
   switch (function) {
-    case Maths::kFloor: return floor(a);
-    case Maths::kCeil: return ceil(a);
-    case Maths::kTrunc: return trunc(a);
-    case Maths::kRoundToEven: return rint(a);
-    case Maths::kRoundAway: return round(a);
-    case Maths::kSqrt: return sqrt(a);
-    case Maths::kCbrt: return cbrt(a);
-    case Maths::kExp: return exp(a);
-    case Maths::kLn: return log(a);
-    case Maths::kLog10: return log10(a);
-    case Maths::kSin: return sin(a);
-    case Maths::kCos: return cos(a);
-    case Maths::kTan: return tan(a);
-    case Maths::kAsin: return asin(a);
-    case Maths::kAcos: return acos(a);
-    case Maths::kAtan: return atan(a);
-    default: return tanh(a);
+    case Maths::kFloor:
+      return floor(a);
+    case Maths::kCeil:
+      return ceil(a);
+    case Maths::kTrunc:
+      return trunc(a);
+    case Maths::kRoundToEven:
+      return rint(a);
+    case Maths::kRoundAway:
+      return round(a);
+    case Maths::kSqrt:
+      return sqrt(a);
+    case Maths::kCbrt:
+      return cbrt(a);
+    case Maths::kExp:
+      return exp(a);
+    case Maths::kLn:
+      return log(a);
+    case Maths::kLog10:
+      return log10(a);
+    case Maths::kSin:
+      return sin(a);
+    case Maths::kCos:
+      return cos(a);
+    case Maths::kTan:
+      return tan(a);
+    case Maths::kAsin:
+      return asin(a);
+    case Maths::kAcos:
+      return acos(a);
+    case Maths::kAtan:
+      return atan(a);
+    default:
+      return tanh(a);
   }
 }
 
@@ -144,9 +139,11 @@ inline Value range_maths(Maths function, Range a) {
   if (!is_bounded(a)) return in_state(kAnything);
   const double first = compute(function, a.low);
   if (function == Maths::kSin || function == Maths::kCos) {
-    // Neither changes faster than its argument. A zero is kept exact, so that a product with it can be judged.
-    const double reach = a.high - a.low + (is_zero(a) ? 0 : kLeastSafeDouble);
-    return widened({first - reach * (1 + kMargin) - fabs(first) * kMargin, first + reach * (1 + kMargin) + fabs(first) * kMargin});
+    // Neither changes faster than its argument. A zero is kept exact, so that a product with it can be
+    // judged.
+    const double reach =
+        (a.high - a.low) * (1 + kMargin) + fabs(first) * kMargin + (is_zero(a) ? 0 : kLeastSafeDouble);
+    return unless_overflow({first - reach, first + reach});
   }
   // The others only rise or only fall. Outside its domain each gives NaN or an infinity.
   const double last = a.high == a.low ? first : compute(function, a.high);

@@ -8,7 +8,8 @@ namespace flyball::scan::heap {
 enum class Source : u8 {
   kNowhere,  ///< It has no visible tuple.
   kFile,     ///< It is judged only if it is all-visible, and has the right checksum.
-  kBuffer,   ///< PostgreSQL has checked it, and has cleared the line pointers of the tuples that are not visible.
+  kBuffer,   ///< PostgreSQL has checked it, and has cleared the line pointers of the tuples that are not
+             ///< visible.
 };
 
 /// The tuple follows it, padded to 8 bytes.
@@ -17,7 +18,9 @@ struct alignas(8) Survivor {
   u16 size;
 };
 
-constexpr int survivor_bytes(int tuple_size) { return static_cast<int>(sizeof(Survivor)) + (tuple_size + 7) / 8 * 8; }
+constexpr int survivor_bytes(int tuple_size) {
+  return static_cast<int>(sizeof(Survivor)) + (tuple_size + 7) / 8 * 8;
+}
 
 /// Only a damaged page, whose tuples overlap, could need more.
 constexpr int kMostSurvivorBytes = kPageBytes + kMostItems * static_cast<int>(sizeof(Survivor));

@@ -40,7 +40,8 @@ void spread_fixed(const u8* values, i64 width, const u8* valid, i64 rows, u8* ou
 }  // namespace
 
 Error too_much_text() {
-  return fail("a column has over 2 GB of text in the rows that are decoded at once. Write smaller row groups.");
+  return fail(
+      "a column has over 2 GB of text in the rows that are decoded at once. Write smaller row groups.");
 }
 
 /// Builds one array, a page at a time. Text is held as an offset for each row, beside its bytes.

@@ -1,7 +1,7 @@
 // Parquet's encodings, and Snappy. Like scalar.h, this uses no library, so that NVRTC can compile it too.
 //
-// Any bytes are safe: damage makes a function return false. On the host, for speed, every input and output must
-// have kPagePadding more bytes after its end, which may be read or overwritten.
+// Any bytes are safe: damage makes a function return false. On the host, for speed, every input and output
+// must have kPagePadding more bytes after its end, which may be read or overwritten.
 #pragma once
 
 #include "scan/expr/scalar.h"

@@ -69,7 +69,8 @@ Result<PageHeader> PageReader::read_header(i64 offset) {
 }
 
 Status PageReader::check_header(const PageHeader& header) const {
-  const bool is_plain = header.encoding == PageHeader::kPlain || header.encoding == PageHeader::kPlainDictionary;
+  const bool is_plain =
+      header.encoding == PageHeader::kPlain || header.encoding == PageHeader::kPlainDictionary;
   if (header.level_bytes() > header.stored_size || (header.kind == PageHeader::kDictionary && !is_plain))
     return corrupt(kBadHeader);
   if (!is_compressed(header)) return {};

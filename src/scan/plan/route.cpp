@@ -11,7 +11,8 @@ Route choose_route(DataFile& file, const FileSummary& summary, Io wanted, Engine
   if (!summary.raw && (engine != Engine::kGpu || summary.sent_page_bytes == 0))
     return {Io::kCache, "the data has to be decoded first"};
   // A small Parquet file is not worth a map. Arrow's files have one already.
-  if (!summary.raw && wanted == Io::kAuto && file.size() < kSmallBatch) return {Io::kCache, "the file is small"};
+  if (!summary.raw && wanted == Io::kAuto && file.size() < kSmallBatch)
+    return {Io::kCache, "the file is small"};
   const bool is_mapped = summary.raw || file.map();
   const std::optional<double> cached = wanted == Io::kAuto || wanted == Io::kCache ? file.cached_share() : 0;
   file.is_resident = is_mapped && cached == 1;
@@ -20,10 +21,12 @@ Route choose_route(DataFile& file, const FileSummary& summary, Io wanted, Engine
   if (wanted == Io::kAuto) {
     if (file.size() < kSmallFile) return {Io::kCache, "the file is small"};
     if (!cached) return {Io::kCache, "the file system does not say what is cached"};
-    const double needed = std::min(1.0, (summary.raw ? summary.bytes : summary.sent_page_bytes) / static_cast<double>(file.size()));
+    const double needed = std::min(
+        1.0, (summary.raw ? summary.bytes : summary.sent_page_bytes) / static_cast<double>(file.size()));
     if (*cached >= needed / 2) return {Io::kCache, "the data is there already"};
     if (file.size() / std::max<std::int64_t>(summary.units.value_or(1), 1) < kSmallBatch) {
-      return {Io::kCache, fmt::format("the {} are small, so the kernel's read-ahead is quicker", summary.raw ? "record batches" : "row groups")};
+      return {Io::kCache, fmt::format("the {} are small, so the kernel's read-ahead is quicker",
+                                      summary.raw ? "record batches" : "row groups")};
     }
     reason = "the data is not in the page cache";
   }

@@ -41,8 +41,9 @@ std::string sentence(const std::string& text) { return text.ends_with('.') ? tex
 
 const char* decoder_place(const Plan& plan, const RunStats& stats) {
   if (stats.engine != Engine::kGpu) return "CPU";
-  const bool host_decompresses = std::ranges::any_of(
-      plan.summaries, [](const FileSummary& summary) { return summary.sent_page_bytes < summary.page_bytes; });
+  const bool host_decompresses = std::ranges::any_of(plan.summaries, [](const FileSummary& summary) {
+    return summary.sent_page_bytes < summary.page_bytes;
+  });
   return host_decompresses ? "GPU once the CPU has decompressed the pages" : "GPU";
 }
 

@@ -274,7 +274,7 @@ RowGroup::RowGroup(std::shared_ptr<const ParquetFooter> footer, const ReadSpec& 
       column.chunk = own_chunk(field, descriptor, *stored, rows_);
       if (column.chunk) {
         column.is_sent_as_stored = stored->compression() == arrow::Compression::SNAPPY ||
-                                      stored->compression() == arrow::Compression::UNCOMPRESSED;
+                                   stored->compression() == arrow::Compression::UNCOMPRESSED;
         column.page_bytes = static_cast<double>(std::max<int64_t>(stored->total_compressed_size(), 1));
       }
       column.is_coded = column.chunk && is_wholly_coded(*stored);

@@ -26,8 +26,8 @@ class RowGroup {
     bool is_coded = false;       ///< Every page is known to be.
     bool hides_its_size = false;
     bool is_sent_as_stored = false;  ///< To the GPU engine, which can decompress it.
-    double bytes = 0;  ///< Decoded.
-    double page_bytes = 0;  ///< In the file, if it has a chunk.
+    double bytes = 0;                ///< Decoded.
+    double page_bytes = 0;           ///< In the file, if it has a chunk.
   };
 
   class Pass;

@@ -15,7 +15,8 @@ void append_string(std::string_view text, std::string& out) {
 Status Connection::read_opening() {
   FLY_TRY(read(&opening.version, sizeof opening.version));
   if (opening.version != kProtocolVersion)
-    return fail("flyball-scan-worker and the extension are from different releases. Install the same one of both.");
+    return fail(
+        "flyball-scan-worker and the extension are from different releases. Install the same one of both.");
   FLY_TRY(read(&opening.request, sizeof opening - sizeof opening.version));
   std::string bytes(opening.string_bytes, '\0');
   FLY_TRY(read(bytes.data(), bytes.size()));

@@ -76,7 +76,8 @@ std::future<Result<Filtered>> Engines::submit(const Opening& opening, heap::Batc
     std::thread([this] { work(); }).detach();
     ++threads_;
   }
-  tasks_.emplace_back([this, opening, batch = std::move(batch)] { return caught([&] { return filter(opening, batch); }); });
+  tasks_.emplace_back(
+      [this, opening, batch = std::move(batch)] { return caught([&] { return filter(opening, batch); }); });
   has_task_.notify_one();
   return tasks_.back().get_future();
 }

@@ -19,8 +19,8 @@ struct Filtered {
 /// Any thread may call it. It is never destroyed.
 class Engines {
  public:
-  /// Readies the threads for a scan, and starts the GPU if the scan should have it. Unless the scan insists on
-  /// the GPU, it does not wait for that: the CPU takes the batches meanwhile.
+  /// Readies the threads for a scan, and starts the GPU if the scan should have it. Unless the scan insists
+  /// on the GPU, it does not wait for that: the CPU takes the batches meanwhile.
   Status prepare(const Opening& opening);
 
   /// Null unless the scan's batches would go to the GPU now.

@@ -21,7 +21,8 @@ struct PostgresType {
 
 template <class Type>
 ColumnKind kind_by_unit(const arrow::DataType& type) {
-  return static_cast<const Type&>(type).unit() == arrow::TimeUnit::NANO ? ColumnKind::kInexact : ColumnKind::kExact;
+  return static_cast<const Type&>(type).unit() == arrow::TimeUnit::NANO ? ColumnKind::kInexact
+                                                                        : ColumnKind::kExact;
 }
 
 PostgresType postgres_type(const arrow::DataType& declared) {
@@ -36,7 +37,8 @@ PostgresType postgres_type(const arrow::DataType& declared) {
   if (arrow::is_floating(id)) return {id == Id::DOUBLE ? "double precision" : "real"};
   if (arrow::is_decimal(id)) return {"numeric"};
   if (arrow::is_string(id) || id == Id::STRING_VIEW) return {"text"};
-  if (arrow::is_binary(id) || id == Id::BINARY_VIEW || id == Id::FIXED_SIZE_BINARY) return {"bytea", ColumnKind::kInexact};
+  if (arrow::is_binary(id) || id == Id::BINARY_VIEW || id == Id::FIXED_SIZE_BINARY)
+    return {"bytea", ColumnKind::kInexact};
   switch (id) {
     case Id::BOOL:
       return {"boolean"};
@@ -79,7 +81,8 @@ Result<CellPrinter> postgres_printer(const ArrayPtr& array) {
     if (is_interval && cell.ends_with(" ns")) cell = fmt::format("{} us", std::stoll(cell) / 1000);
     for (std::size_t at = 0; at < cell.size(); at += cell[at] == '\\' ? 4 : 1) {
       // The scan writes a byte as \xNN, and PostgreSQL reads it in octal.
-      out += cell[at] == '\\' ? fmt::format("\\{:03o}", std::stoi(cell.substr(at + 2, 2), nullptr, 16)) : cell.substr(at, 1);
+      out += cell[at] == '\\' ? fmt::format("\\{:03o}", std::stoi(cell.substr(at + 2, 2), nullptr, 16))
+                              : cell.substr(at, 1);
     }
     return form;
   });

@@ -21,7 +21,8 @@ Status take_gpu_permit(int permits) {
     if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) held = std::move(file);
   }
   if (held) return {};
-  return fail("{} sessions are using a GPU already. Raise flyball.gpu_sessions, or try again later.", permits);
+  return fail("{} sessions are using a GPU already. Raise flyball.gpu_sessions, or try again later.",
+              permits);
 }
 
 }  // namespace flyball::scan::worker

@@ -1,5 +1,5 @@
-// flyball-scan-worker runs the scans of one PostgreSQL session. It is a process of its own, so that no fault of a
-// GPU's driver, and none of its threads or libraries, can reach the server.
+// flyball-scan-worker runs the scans of one PostgreSQL session. It is a process of its own, so that no fault
+// of a GPU's driver, and none of its threads or libraries, can reach the server.
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -11,7 +11,8 @@
 namespace flyball::scan::worker {
 namespace {
 
-/// After one or two such spells with no scan it ends, which frees its share of the GPU. The session starts another when it needs one.
+/// After one or two such spells with no scan it ends, which frees its share of the GPU. The session starts
+/// another when it needs one.
 constexpr int kIdleMilliseconds = 30'000;
 
 /// None once the session has ended.
@@ -19,7 +20,8 @@ Fd receive_socket() {
   char byte = 0;
   iovec content{&byte, 1};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr message{.msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  msghdr message{
+      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
   if (recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC) <= 0 || CMSG_FIRSTHDR(&message) == nullptr) return {};
   return Fd(load_unaligned<int>(CMSG_DATA(CMSG_FIRSTHDR(&message))));
 }
@@ -29,7 +31,8 @@ void serve(Fd socket, Engines& engines) {
   const Status served = caught([&]() -> Status {
     FLY_TRY(connection.read_opening());
     if (connection.opening.request == Request::kHeap) return serve_table_scan(connection, engines);
-    return connection.opening.request == Request::kColumns ? serve_columns(connection) : serve_rows(connection);
+    return connection.opening.request == Request::kColumns ? serve_columns(connection)
+                                                           : serve_rows(connection);
   });
   if (!served) static_cast<void>(connection.reply({served.error().message}, true));
 }
@@ -61,7 +64,9 @@ int main() {
   int type = 0;
   socklen_t size = sizeof type;
   if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {
-    fmt::print(stderr, "flyball-scan-worker is started by PostgreSQL's flyball extension. To scan files, run flyball scan.\n");
+    fmt::print(stderr,
+               "flyball-scan-worker is started by PostgreSQL's flyball extension. To scan files, run flyball "
+               "scan.\n");
     return 2;
   }
   std::signal(SIGPIPE, SIG_IGN);

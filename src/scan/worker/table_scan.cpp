@@ -59,7 +59,8 @@ class TableScan {
       if (reads_file) open_segment(request.first_block / opening_.segment_blocks);
       // PostgreSQL reads for itself whatever the file does not give, and reports any error.
       for (int page = 0; page < request.pages; ++page) {
-        if (batch.sources[page] == Source::kFile && batch.file_offset + i64{page + 1} * heap::kPageBytes > file_->size())
+        if (batch.sources[page] == Source::kFile &&
+            batch.file_offset + i64{page + 1} * heap::kPageBytes > file_->size())
           batch.sources[page] = Source::kNowhere;
       }
       batch.file = file_;
@@ -97,7 +98,8 @@ class TableScan {
       FLY_ASSIGN(Filtered filtered, next.filtered.get());
       filtered.report.io = static_cast<int>(next.io);
       const auto& [verdicts, survivors] = filtered.result;
-      FLY_TRY(connection_.reply({bytes_of_items(&filtered.report), bytes_of_items(verdicts.data(), verdicts.size()),
+      FLY_TRY(connection_.reply({bytes_of_items(&filtered.report),
+                                 bytes_of_items(verdicts.data(), verdicts.size()),
                                  bytes_of_items(survivors.data(), survivors.size())}));
     }
   }
@@ -118,6 +120,8 @@ class TableScan {
 
 }  // namespace
 
-Status serve_table_scan(Connection& connection, Engines& engines) { return TableScan(connection, engines).run(); }
+Status serve_table_scan(Connection& connection, Engines& engines) {
+  return TableScan(connection, engines).run();
+}
 
 }  // namespace flyball::scan::worker

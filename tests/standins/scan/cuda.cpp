@@ -193,7 +193,9 @@ void run_block(const Kernel& kernel) {
 /// A launch copies the kernel's parameter, so it has to know the type.
 template <class Parameter>
 std::function<void()> bound(void* body, const void* parameter) {
-  return [body, copy = *static_cast<const Parameter*>(parameter)] { reinterpret_cast<void (*)(Parameter)>(body)(copy); };
+  return [body, copy = *static_cast<const Parameter*>(parameter)] {
+    reinterpret_cast<void (*)(Parameter)>(body)(copy);
+  };
 }
 
 }  // namespace
@@ -324,8 +326,11 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
     const auto index = [module](const char* which) {
       return static_cast<unsigned*>(dlsym(module->library, which));
     };
-    const auto bind = std::string_view(name).starts_with("pages_") ? bound<flyball::scan::PageJob> : std::string_view(name).starts_with("heap_") ? bound<flyball::scan::heap::HeapJob> : bound<flyball::scan::Job>;
-    *kernel = &gpu.kernels.emplace_back(Kernel{dlsym(module->library, name), bind, index("threadIdx"), index("blockIdx")});
+    const auto bind = std::string_view(name).starts_with("pages_")  ? bound<flyball::scan::PageJob>
+                      : std::string_view(name).starts_with("heap_") ? bound<flyball::scan::heap::HeapJob>
+                                                                    : bound<flyball::scan::Job>;
+    *kernel = &gpu.kernels.emplace_back(
+        Kernel{dlsym(module->library, name), bind, index("threadIdx"), index("blockIdx")});
     return (*kernel)->body != nullptr ? 0 : kInvalidValue;
   });
 }
