@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from itertools import zip_longest
 from pathlib import Path
 
 from postgres_server import Server
@@ -33,14 +34,22 @@ def run_suite(source: Path, mode: str) -> dict[str, str]:
         subprocess.run([*compiler, suite / "regress.c", "-o", suite / "regress.so"], check=True)
         for name in ("refint.so", "autoinc.so"):
             shutil.copy(prefix / "lib" / name, suite)
-        runner = [str(prefix / "lib/pgxs/src/test/regress/pg_regress"), f"--bindir={server.programs}", "--dlpath=."]
-        options = ["--schedule=parallel_schedule", "--max-connections=4"]
-        subprocess.run([*runner, *options], cwd=suite, env=server.client_env(), capture_output=True)
+        server.sql("CREATE DATABASE regression")
+        env = server.client_env() | {"PGDATABASE": "regression", "PG_DLSUFFIX": ".so"}
+        env |= dict.fromkeys(["PG_ABS_SRCDIR", "PG_ABS_BUILDDIR", "PG_LIBDIR"], str(suite))
+        env |= {"PGTZ": "America/Los_Angeles", "PGDATESTYLE": "Postgres, MDY"}
+        outputs = {}
+        for name in " ".join(re.findall("^test: (.*)", (suite / "parallel_schedule").read_text(), re.M)).split():
+            # The tests of a later release may crash the server by themselves. It then restarts.
+            server.wait_until_ready()
+            with (suite / "sql" / f"{name}.sql").open() as script:
+                psql = [str(server.programs / "psql"), "-Xaq"]
+                done = subprocess.run(psql, stdin=script, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env)
+            outputs[name] = done.stdout.decode(errors="replace").replace(str(server.folder), "")
         log = server.log.read_text(errors="replace")
-        assert "terminated by signal" not in log, "the server crashed"
-        print(f"{mode}: {log.count('  plan:')} statements ran, with {log.count('Custom Scan (GpuScan)')} GpuScans.")
-        outputs = {path.stem: path.read_text(errors="replace") for path in (suite / "results").glob("*.out")}
-        return {name: text.replace(str(server.folder), "") for name, text in outputs.items()}
+        counts = [log.count(text) for text in ("  plan:", "Custom Scan (GpuScan)", "terminated by signal")]
+        print("{}: {} plans ran, with {} GpuScans and {} crashes.".format(mode, *counts))
+        return outputs
 
 
 def comparable(output: str) -> list[str]:
@@ -56,7 +65,7 @@ def main() -> int:
     off, always = run_suite(source, "off"), run_suite(source, "always")
     differing: Counter[str] = Counter()
     for name in sorted(off):
-        for ours, theirs in zip(comparable(always[name]), comparable(off[name]), strict=False):
+        for ours, theirs in zip_longest(comparable(always[name]), comparable(off[name]), fillvalue=""):
             if ours != theirs:
                 differing[name] += 1
                 print(

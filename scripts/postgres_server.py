@@ -112,8 +112,11 @@ class Server:
         settings |= self.settings
         options = [f"--{name}={value}" for name, value in settings.items()]
         self.process = subprocess.Popen([self.programs / "postgres", "-D", self.data, *options], **self.as_server())
+        self.wait_until_ready()
+
+    def wait_until_ready(self) -> None:
         while subprocess.run([self.programs / "pg_isready", "-q"], env=self.client_env()).returncode != 0:
-            if self.process.poll() is not None:
+            if self.process is None or self.process.poll() is not None:
                 raise RuntimeError(f"PostgreSQL did not start:\n{self.log.read_text()}")
             time.sleep(0.02)
 

@@ -1,7 +1,13 @@
 #include "expressions.h"
 
+#include <algorithm>
+
 namespace flyball::postgres {
 namespace {
+
+using scan::heap::kEqual;
+using scan::heap::kGreater;
+using scan::heap::kLess;
 
 bool is_built_in(Oid id) { return id < FirstGenbkiObjectId; }
 
@@ -23,6 +29,17 @@ bool is_plain_type(Oid type) {
   return type == INTERVALOID || family_of(OidIsValid(element) ? element : type) != Family::kOther;
 }
 
+/// A function that is only stable, and takes text, may look a name up in the catalogs.
+bool is_plain_function(Oid function) {
+  if (!is_built_in(function) || func_volatile(function) == PROVOLATILE_VOLATILE) return false;
+  Oid* types = nullptr;
+  int count = 0;
+  get_func_signature(function, &types, &count);
+  const char* const name = function_name(function);
+  return func_volatile(function) == PROVOLATILE_IMMUTABLE || std::find(types, types + count, TEXTOID) == types + count ||
+         is(name, "date_trunc") || is(name, "to_date") || is(name, "to_timestamp");
+}
+
 struct Survey {
   ExprContext* context;
   bool waits = false;
@@ -40,7 +57,7 @@ bool forbids_early_evaluation(Node* node, void* argument) {
   } else if (IsA(node, FuncExpr) || IsA(node, OpExpr)) {
     const Oid function =
         IsA(node, FuncExpr) ? as<FuncExpr>(node)->funcid : get_opcode(as<OpExpr>(node)->opno);
-    if (!is_built_in(function) || func_volatile(function) == PROVOLATILE_VOLATILE) return true;
+    if (!is_plain_function(function)) return true;
   } else if (!IsA(node, Const) && !IsA(node, RelabelType) && !IsA(node, ArrayExpr) &&
              !IsA(node, CoerceViaIO) && !IsA(node, SQLValueFunction)) {
     return true;
@@ -62,9 +79,7 @@ bool evaluate(Node* node, ExprContext* context, Fixed& fixed) {
   }
   PG_CATCH();
   {
-    const int category = ERRCODE_TO_CATEGORY(geterrcode());
-    if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
-      PG_RE_THROW();
+    if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION) PG_RE_THROW();
     MemoryContextSwitchTo(memory);
     FlushErrorState();
   }
@@ -110,15 +125,16 @@ Family family_of(Oid type) {
 const char* operator_name(Oid id) { return is_built_in(id) ? get_opname(id) : ""; }
 const char* function_name(Oid id) { return is_built_in(id) ? get_func_name(id) : ""; }
 
-int accepted_orders(Oid comparison, Oid collation) {
-  using scan::heap::kEqual;
-  using scan::heap::kGreater;
-  using scan::heap::kLess;
+int orders_named(const char* name) {
   static const char* const kNames[] = {"", "<", "=", "<=", ">", "<>", ">="};  // By their Orders.
   static_assert(kLess == 1 && kEqual == 2 && kGreater == 4);
-  const char* const name = operator_name(comparison);
   int orders = kEqual | kGreater;
   while (orders > 0 && !is(name, kNames[orders])) --orders;
+  return orders;
+}
+
+int accepted_orders(Oid comparison, Oid collation) {
+  const int orders = orders_named(operator_name(comparison));
   if (orders == 0) return 0;
   Oid left = InvalidOid;
   Oid right = InvalidOid;

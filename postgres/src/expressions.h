@@ -35,6 +35,8 @@ inline bool is(const char* name, const char* wanted) { return strcmp(name, wante
 /// The heap::Orders that make a comparison true. 0 unless it compares within one family, and text byte by
 /// byte.
 int accepted_orders(Oid comparison, Oid collation);
+/// The same by its name alone.
+int orders_named(const char* name);
 
 /// Whether LIKE can raise no error with this, and matches as the scan's does.
 bool is_plain_pattern(Datum pattern, Oid collation);

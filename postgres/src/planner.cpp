@@ -108,7 +108,7 @@ void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& trans
   const Cost by_backend =
       survivors * (kSurvivorCost * cpu_tuple_cost + relation->baserestrictcost.per_tuple) +
       shares.buffered * (relation->pages * kBufferedPageCost + relation->tuples / 2) * cpu_tuple_cost;
-  path.rows = std::min(path.rows, survivors);
+  path.rows = std::min(path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows, survivors);
   path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) +
                       relation->baserestrictcost.startup + path.pathtarget->cost.startup;
   path.total_cost = path.startup_cost + relation->pages * page_cost + by_engine + by_backend +
@@ -128,6 +128,18 @@ Plan* make_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, L
 
 const CustomPathMethods kPathMethods = {"GpuScan", make_plan};
 
+/// As it does to a good index, or to a scan that a LIMIT ends before GpuScan would have started.
+bool loses_even_at_its_best(PlannerInfo* root, RelOptInfo* relation, const Path& best) {
+  const bool may_stop_early = root->tuple_fraction >= 1 && root->query_pathkeys == NIL && !root->parse->hasAggs &&
+                              bms_membership(root->all_baserels) == BMS_SINGLETON;
+  foreach_ptr(Path, other, relation->pathlist) {
+    const Cost until_limit = other->startup_cost + other->total_cost * root->tuple_fraction / other->rows;
+    if (other->param_info == nullptr && (other->total_cost < best.total_cost || (may_stop_early && until_limit < best.startup_cost)))
+      return true;
+  }
+  return false;
+}
+
 void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
   const Translation translation = translate(table, conditions_in_order(root, relation), nullptr);
   if (translation.tested == NIL) return;
@@ -139,19 +151,13 @@ void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
   path.parent = relation;
   path.pathtarget = relation->reltarget;
   path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
-  path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
-  // Where it would lose even at its best, as to a good index, the sample's time is saved.
-  set_costs(root, relation, translation, {0, 0}, path);
-  const auto is_cheaper = [&path](const ListCell& cell) {
-    const Path* const other = as<Path>(cell.ptr_value);
-    return other->param_info == nullptr && other->total_cost < path.total_cost;
-  };
-  const ListCell* const others = list_head(relation->pathlist);
-  if (settings.scan == kScanAuto && std::any_of(others, others + list_length(relation->pathlist), is_cheaper))
-    return;
-  path.rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
-  set_costs(root, relation, translation,
-            relation->pages >= kFewestPages ? sample(table, *translation.condition) : Shares(), path);
+  if (settings.scan == kScanAuto) {
+    // This saves the sample's time.
+    set_costs(root, relation, translation, {0, 0}, path);
+    if (loses_even_at_its_best(root, relation, path)) return;
+  }
+  const bool is_large = relation->pages >= kFewestPages;
+  set_costs(root, relation, translation, is_large ? sample(table, *translation.condition) : Shares(), path);
   if (settings.scan == kScanAlways) relation->pathlist = relation->partial_pathlist = NIL;
   add_path(relation, &path);
 }

@@ -67,6 +67,20 @@ Value value_of(Oid type, Datum datum, bool is_null) {
 
 bool is_number(Family family) { return family >= Family::kInteger && family <= Family::kNumeric; }
 
+bool is_instant(Family family) {
+  return family == Family::kDate || family == Family::kTimestamp || family == Family::kTimestampTz;
+}
+
+/// How far ahead of UTC the session's zone may ever be, in microseconds.
+Range zone_offsets() {
+  constexpr double kHour = USECS_PER_HOUR;
+  if (long seconds = 0; pg_get_timezone_offset(session_timezone, &seconds))
+    return {static_cast<double>(seconds * USECS_PER_SEC), static_cast<double>(seconds * USECS_PER_SEC)};
+  // No place has been 16 hours from UTC, but a zone that is spelled out with numbers may be a week.
+  const double most = strpbrk(pg_get_timezone_name(session_timezone), "0123456789") != nullptr ? 170 * kHour : 16 * kHour;
+  return {-most, most};
+}
+
 /// A method that returns false has met what the engines lack. `emit` then takes back whatever it had added.
 class Translator {
  public:
@@ -294,13 +308,40 @@ class Translator {
            (test->useOr || add_truth_map(kNegation));
   }
 
+  /// In microseconds. Beside a time with a zone, one without is moved by whatever the session's zone may add.
+  bool emit_instant(Node* node, bool meets_zone) {
+    emit(node);
+    if (family_of(node) == Family::kDate) add_whole(Op::kMultiply, USECS_PER_DAY);
+    add(Op::kWholeToRange);
+    if (meets_zone && family_of(node) != Family::kTimestampTz) {
+      add_constant(Domain::kRange, range_value(zone_offsets()));
+      add(Op::kSubtract, Domain::kRange);
+    }
+    return add(Op::kWiden);
+  }
+
+  /// Comparisons between dates and the two kinds of timestamp, and counting in days. It adds nothing if it is false.
+  bool emit_calendar(const char* name, Node* left, Node* right) {
+    const Family first = family_of(left);
+    const Family second = family_of(right);
+    if (orders_named(name) != 0 && is_instant(first) && is_instant(second)) {
+      const bool meets_zone = first == Family::kTimestampTz || second == Family::kTimestampTz;
+      return emit_instant(left, meets_zone) && emit_instant(right, meets_zone) && add(Op::kCompare, Domain::kRange, orders_named(name));
+    }
+    if (first != Family::kDate || (second != Family::kDate && second != Family::kInteger) || !(is(name, "+") || is(name, "-"))) return false;
+    constexpr int kBitsOfSafeDay = 22;  // Every such date is valid and finite.
+    const auto add_check = [this] { return add(Op::kWithin, Domain::kWhole, kBitsOfSafeDay); };
+    return emit(left) && add_check() && emit(right) && add_check() && add(is(name, "+") ? Op::kAdd : Op::kSubtract) && add_check();
+  }
+
   bool emit_operator(const OpExpr* call) {
     if (const int orders = accepted_orders(call->opno, call->inputcollid); orders != 0) {
       const Family family = compared_family(call->opno);
-      return emit_compared(argument(call->args, 0), family) &&
-             emit_compared(argument(call->args, 1), family) && add(Op::kCompare, domain_of(family), orders);
+      return emit_compared(argument(call->args, 0), family) && emit_compared(argument(call->args, 1), family) &&
+             add(Op::kCompare, domain_of(family), orders);
     }
     const char* const name = operator_name(call->opno);
+    if (list_length(call->args) == 2 && emit_calendar(name, argument(call->args, 0), argument(call->args, 1))) return true;
     const char* const positive = name[0] == '!' ? name + 1 : name;
     if ((is(positive, "~~") || is(positive, "~~*")) &&
         domain_of(family_of(argument(call->args, 0))) == Domain::kText) {

@@ -104,6 +104,7 @@ class RandomTable:
                 f"({a})::{pick(kinds)}",
                 f"({a}::float8 ^ {pick([2, 2, 3, 0.5, -2, 0])})",
                 f"atan2({a}, {b})",
+                f"({self.column(['date'])} {pick(['-', '+ 3 -', '- 9999999 -'])} {self.constant('date')})",
                 f"length({self.column(['text'])})",
                 f"coalesce({a}, {b})",
             ]

@@ -88,6 +88,7 @@ def test_the_engine_drops_what_the_usual_conditions_do(server, trips, engine):
             "x IN (1, 2.5)",
         ],
         *["token = md5('7')::uuid", "day > current_date - 7", "moment > now() - interval '1 day'"],
+        *["moment > date '2024-01-07'", "day > now()", "day < timestamp '2024-01-03 12:00'", "day - date '2024-01-01' = 5"],
     ]:
         before = f"SET flyball.scan = always; SET flyball.engine = {engine}; SELECT evict('trips') \\gset\n"
         (scan,) = scans_in(server, f"SELECT * FROM trips WHERE {condition}", before)
@@ -112,6 +113,18 @@ def test_a_row_at_a_threshold_of_the_maths_library_is_left_to_postgresql(server,
         ]
         found = assert_same_outcomes(server, queries, before=f"SET flyball.engine = {engine};")
         assert all(outcome.startswith("30 rows") for outcome in found[::3])
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Kiritimati", "America/New_York", "+05:30", "AAA-160BBB"])
+def test_times_with_and_without_a_zone(server, trips, zone):
+    moments = ["timestamp '2024-01-02 07:00'", "date '2024-01-03'", "timestamptz '2024-01-03'", "date 'infinity'"]
+    queries = [
+        f"SELECT id FROM trips WHERE {column} {operator} {moment}"
+        for column in ("moment", "day")
+        for operator in ("<", "=", ">")
+        for moment in moments
+    ]
+    assert_same_outcomes(server, queries, before=f"SET timezone = '{zone}';")
 
 
 def test_conditions_beyond_the_engines_limits(server, trips):

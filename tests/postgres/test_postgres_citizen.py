@@ -87,6 +87,7 @@ def test_auto_goes_by_cost(server):
     server.sql("SELECT evict('large')")
     assert is_chosen("SELECT * FROM large WHERE sin(x) > 0.999")
     assert not is_chosen("SELECT * FROM large WHERE sin(x) > -0.999")
+    assert not is_chosen("SELECT * FROM large WHERE sin(x) > 0.999 LIMIT 1")
     assert not is_chosen("SELECT * FROM t WHERE sin(id) > 0.999")
     server.sql("CREATE INDEX ON large (id)")
     assert not is_chosen("SELECT * FROM large WHERE id = 7")

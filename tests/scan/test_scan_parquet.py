@@ -287,12 +287,16 @@ def test_a_damaged_page_is_an_error(tmp_path, engine):
         assert done.returncode == 1 and said.encode() in done.stderr
 
 
-def test_auto_leaves_to_the_cpu_what_a_dictionary_makes_cheap(tmp_path):
-    n = np.arange(5000)
+def test_auto_counts_the_decoding_and_computing_that_a_gpu_would_save(tmp_path):
+    n = np.arange(50_000)
     path = put(tmp_path / "t.parquet", {"few": n % 9 / 9, "many": n / 9}, use_dictionary=["few"])
+    split = put(tmp_path / "u.parquet", {"many": n / 9}, use_dictionary=False, use_byte_stream_split=True)
 
-    def reason(where):
-        return json.loads(scan(path, "--where", where, "--explain", "--json", engine="auto").stdout)["engine_reason"]
+    def reason(where, file=path):
+        explained = scan(file, "--where", where, "--explain", "--json", "--threads", 1, engine="auto")
+        return json.loads(explained.stdout)["engine_reason"]
 
-    assert "less than sending" in reason("sin(few) > 0") and "less than sending" in reason("many > 0")
-    assert "a GPU would save" in reason("sin(many) > 0")
+    assert "less than sending" in reason("many > 0", split) and "a GPU would save" in reason("sin(many) > 0", split)
+    assert "a GPU would save" in reason("many > 0")
+    # A dictionary makes the function cheap.
+    assert reason("sin(few) > 0") == reason("cos(exp(few)) > 0") and reason("sin(many) > 0") != reason("many > 0")

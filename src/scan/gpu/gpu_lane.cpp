@@ -120,9 +120,12 @@ class GpuLane final : public Lane {
   Result<Prepared> prepare(DataFile& file, const Piece& piece, const Input& input) {
     if (input.form == Input::Form::kEvaluated) {
       const auto column = [&](int index) {
-        return load_column(file, piece, plan_.position_of(index), 0, piece.rows);
+        const int position = plan_.position_of(index);
+        DeferredColumn* const deferred = piece.deferred_at(position);
+        return deferred != nullptr ? deferred->read_coded(piece.offset, piece.rows)
+                                   : load_column(file, piece, position, 0, piece.rows);
       };
-      Evaluator evaluator(plan_.program, column, piece.rows);
+      Evaluator evaluator(plan_.program, column, piece.rows, &entry_results_);
       FLY_ASSIGN(const Vector* made, evaluator.evaluate(input.node));
       return Prepared{made->values};
     }
@@ -427,6 +430,7 @@ class GpuLane final : public Lane {
   bool keep_on_gpu_;
   std::vector<int> input_order_;
   std::vector<ArrayPtr> dictionaries_;
+  EntryResults entry_results_;
   std::vector<bool> is_picked_on_host_;
   std::vector<Prepared> prepared_;  ///< For each piece and input, as is the next.
   std::vector<Column> columns_;

@@ -13,9 +13,10 @@ constexpr std::int64_t kMorselBytes = 32 << 20;
 constexpr std::int64_t kAllMorselsBytes = 512 << 20;
 constexpr int kMostDefaultThreads = 32;
 
-// From bench/scan/scan.py on an H200. Both engines read alike, so the GPU saves only the computing.
+// From bench/scan/scan.py on an H200. Both engines read alike, so the GPU saves only computing and decoding.
 constexpr double kGpuStartSeconds = 0.45;
 constexpr double kCpuNanosPerByte = 0.02;
+constexpr double kDecodeNanosPerByte = 0.35;
 // What the host has decoded must be copied once more to reach the GPU, while the CPU computes on it in its
 // cache.
 constexpr double kSendNanosPerByte = 0.2;
@@ -29,8 +30,8 @@ double nanos_saved(const Plan& plan) {
   double nanos = 0;
   for (const FileSummary& summary : plan.summaries) {
     rows += summary.rows;
-    decoded_rows += summary.raw ? 0 : summary.rows;
-    nanos += summary.raw ? summary.bytes * kCpuNanosPerByte : 0;
+    decoded_rows += summary.raw || summary.page_bytes > 0 ? 0 : summary.rows;
+    nanos += summary.raw ? summary.bytes * kCpuNanosPerByte : summary.gpu_decoded_bytes * kDecodeNanosPerByte;
   }
   const std::map<int, double>& coded_rows = plan.read_spec.facts->coded_rows;
   for (const Node& node : plan.program.nodes) {

@@ -61,8 +61,10 @@ struct FileSummary {
   std::int64_t skipped_units = 0;     ///< By their statistics.
   double rows = 0;                    ///< A guess, as is the next.
   double bytes = 0;                   ///< Of the wanted columns, decoded.
-  double page_bytes = 0;  ///< Of the wanted Parquet pages that flyball decodes itself, as they are stored.
-  double sent_page_bytes = 0;  ///< Of those that a GPU can also decompress.
+  // Of the wanted Parquet pages that flyball decodes itself:
+  double page_bytes = 0;         ///< As they are stored.
+  double sent_page_bytes = 0;    ///< Of those that a GPU can also decompress.
+  double gpu_decoded_bytes = 0;  ///< The same ones, decoded.
 };
 
 class Reader {

@@ -290,6 +290,7 @@ void RowGroup::add_to(FileSummary& summary, ColumnFacts& facts) const {
   for (const Column& column : columns_) {
     summary.page_bytes += column.page_bytes;
     summary.sent_page_bytes += column.is_sent_as_stored ? column.page_bytes : 0;
+    summary.gpu_decoded_bytes += column.is_sent_as_stored ? column.bytes : 0;
   }
   const std::lock_guard lock(facts.mutex);
   for (const ColumnOrigin& origin : read_spec_->origins) {
