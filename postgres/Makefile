@@ -10,4 +10,5 @@ PG_CPPFLAGS = -I../src -idirafter compat
 PG_CXXFLAGS = -std=c++20 -fno-exceptions -fno-rtti -ffp-contract=off
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)

@@ -36,8 +36,9 @@ bool is_plain_function(Oid function) {
   int count = 0;
   get_func_signature(function, &types, &count);
   const char* const name = function_name(function);
-  return func_volatile(function) == PROVOLATILE_IMMUTABLE || std::find(types, types + count, TEXTOID) == types + count ||
-         is(name, "date_trunc") || is(name, "to_date") || is(name, "to_timestamp");
+  return func_volatile(function) == PROVOLATILE_IMMUTABLE ||
+         std::find(types, types + count, TEXTOID) == types + count || is(name, "date_trunc") ||
+         is(name, "to_date") || is(name, "to_timestamp");
 }
 
 struct Survey {
@@ -162,6 +163,44 @@ Fixed fixed_value(Node* node, ExprContext* context) {
   Fixed fixed{Fixed::kValue};
   return evaluate(node, context != nullptr ? context : CreateStandaloneExprContext(), fixed) ? fixed
                                                                                              : Fixed();
+}
+
+bool cannot_fail(Oid function, List* arguments, Oid collation, ExprContext* context) {
+  if (!is_built_in(function) || !func_strict(function)) return false;
+  if (OidIsValid(collation) ? !is_deterministic(collation)
+                            : type_is_collatable(exprType(argument(arguments, 0))))
+    return false;
+  switch (function) {
+    case F_LOWER_TEXT:
+    case F_UPPER_TEXT:
+    case F_BTRIM_TEXT:
+    case F_LTRIM_TEXT:
+    case F_RTRIM_TEXT:
+    case F_STRPOS:
+    case F_TEXTCAT:
+    case F_LEFT:
+    case F_RIGHT:
+    case F_JSONB_OBJECT_FIELD:
+    case F_JSONB_OBJECT_FIELD_TEXT:
+    case F_JSONB_EXISTS:
+      return true;
+    case F_TEXTREGEXEQ:
+    case F_TEXTREGEXNE:
+    case F_TEXTICREGEXEQ:
+    case F_TEXTICREGEXNE: {
+      // Only a wrong pattern fails, and it does so on any text.
+      Const* const empty = makeConst(TEXTOID, -1, collation, -1, CStringGetTextDatum(""), false, false);
+      List* const tried = lappend(lappend(NIL, empty), argument(arguments, 1));
+      const Fixed::Outcome outcome =
+          fixed_value(
+              as<Node>(makeFuncExpr(function, BOOLOID, tried, InvalidOid, collation, COERCE_EXPLICIT_CALL)),
+              context)
+              .outcome;
+      return outcome == Fixed::kValue || (outcome == Fixed::kLater && context == nullptr);
+    }
+    default:
+      return get_func_leakproof(function);
+  }
 }
 
 Elements elements_of(Datum array) {

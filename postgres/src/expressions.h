@@ -58,6 +58,9 @@ struct Fixed {
 /// might never come to evaluate it.
 Fixed fixed_value(Node* node, ExprContext* context);
 
+/// Whether a call of one or two arguments gives null for a null, and raises no error for any other values.
+bool cannot_fail(Oid function, List* arguments, Oid collation, ExprContext* context);
+
 struct Elements {
   Oid type;
   Datum* values;

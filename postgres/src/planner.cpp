@@ -130,11 +130,12 @@ const CustomPathMethods kPathMethods = {"GpuScan", make_plan};
 
 /// As it does to a good index, or to a scan that a LIMIT ends before GpuScan would have started.
 bool loses_even_at_its_best(PlannerInfo* root, RelOptInfo* relation, const Path& best) {
-  const bool may_stop_early = root->tuple_fraction >= 1 && root->query_pathkeys == NIL && !root->parse->hasAggs &&
-                              bms_membership(root->all_baserels) == BMS_SINGLETON;
+  const bool may_stop_early = root->tuple_fraction >= 1 && root->query_pathkeys == NIL &&
+                              !root->parse->hasAggs && bms_membership(root->all_baserels) == BMS_SINGLETON;
   foreach_ptr(Path, other, relation->pathlist) {
     const Cost until_limit = other->startup_cost + other->total_cost * root->tuple_fraction / other->rows;
-    if (other->param_info == nullptr && (other->total_cost < best.total_cost || (may_stop_early && until_limit < best.startup_cost)))
+    if (other->param_info == nullptr &&
+        (other->total_cost < best.total_cost || (may_stop_early && until_limit < best.startup_cost)))
       return true;
   }
   return false;

@@ -77,7 +77,8 @@ Range zone_offsets() {
   if (long seconds = 0; pg_get_timezone_offset(session_timezone, &seconds))
     return {static_cast<double>(seconds * USECS_PER_SEC), static_cast<double>(seconds * USECS_PER_SEC)};
   // No place has been 16 hours from UTC, but a zone that is spelled out with numbers may be a week.
-  const double most = strpbrk(pg_get_timezone_name(session_timezone), "0123456789") != nullptr ? 170 * kHour : 16 * kHour;
+  const double most =
+      strpbrk(pg_get_timezone_name(session_timezone), "0123456789") != nullptr ? 170 * kHour : 16 * kHour;
   return {-most, most};
 }
 
@@ -102,7 +103,7 @@ class Translator {
       if (condition_->step_count == first + 2 && steps[first].op == Op::kConstant &&
           steps[first].constant.state == kAnything)
         break;
-      if (!std::any_of(steps + first, steps + condition_->step_count, tests_a_value)) continue;
+      if (!can_be_judged(steps + first)) continue;
       tested = lappend(tested, node);
       useful_steps = condition_->step_count;
     }
@@ -111,9 +112,20 @@ class Translator {
   }
 
  private:
-  static bool tests_a_value(const Step& step) {
-    return step.op == Op::kCompare || step.op == Op::kLike || step.op == Op::kMember ||
-           step.op == Op::kIsNull || (step.op == Op::kColumn && step.stored == Stored::kBool);
+  /// Whether a row's values can decide it, by some way through it that has no step which the engines lack.
+  static bool can_be_judged(const Step* first) {
+    bool is_judged[kDeepestStack + 1] = {};
+    int depth = 0;
+    for (const Step* step = first; step->op != Op::kRequire; ++step) {
+      depth += stack_change(step->op);
+      bool& top = is_judged[depth - 1];
+      if (step->op == Op::kColumn || step->op == Op::kConstant)
+        top = step->op == Op::kColumn || (step->constant.state & kUnsure) != kUnsure;
+      if (step->op >= Op::kAnd)
+        top = step->op == Op::kAnd ? top || is_judged[depth] : top && is_judged[depth];
+      if (step->op == Op::kOpaque || step->op == Op::kOpaquePair) top = false;
+    }
+    return is_judged[0];
   }
 
   bool fits() const {
@@ -214,6 +226,16 @@ class Translator {
         return emit_membership(as<ScalarArrayOpExpr>(node));
       case T_OpExpr:
         return emit_operator(as<OpExpr>(node));
+      case T_CoalesceExpr:
+        return emit_unsure(as<CoalesceExpr>(node)->args);
+      case T_DistinctExpr:
+        return accepted_orders(as<OpExpr>(node)->opno, as<OpExpr>(node)->inputcollid) != 0 &&
+               emit_unsure(as<OpExpr>(node)->args);
+      case T_CoerceViaIO: {
+        auto* const printed = as<Node>(as<CoerceViaIO>(node)->arg);
+        return exprType(node) == TEXTOID && family_of(printed) != Family::kOther && emit(printed) &&
+               add(Op::kOpaque);
+      }
       case T_FuncExpr:
         return emit_function(as<FuncExpr>(node));
       default:
@@ -320,28 +342,34 @@ class Translator {
     return add(Op::kWiden);
   }
 
-  /// Comparisons between dates and the two kinds of timestamp, and counting in days. It adds nothing if it is false.
+  /// Comparisons between dates and the two kinds of timestamp, and counting in days. It adds nothing if it is
+  /// false.
   bool emit_calendar(const char* name, Node* left, Node* right) {
     const Family first = family_of(left);
     const Family second = family_of(right);
     if (orders_named(name) != 0 && is_instant(first) && is_instant(second)) {
       const bool meets_zone = first == Family::kTimestampTz || second == Family::kTimestampTz;
-      return emit_instant(left, meets_zone) && emit_instant(right, meets_zone) && add(Op::kCompare, Domain::kRange, orders_named(name));
+      return emit_instant(left, meets_zone) && emit_instant(right, meets_zone) &&
+             add(Op::kCompare, Domain::kRange, orders_named(name));
     }
-    if (first != Family::kDate || (second != Family::kDate && second != Family::kInteger) || !(is(name, "+") || is(name, "-"))) return false;
+    if (first != Family::kDate || (second != Family::kDate && second != Family::kInteger) ||
+        !(is(name, "+") || is(name, "-")))
+      return false;
     constexpr int kBitsOfSafeDay = 22;  // Every such date is valid and finite.
     const auto add_check = [this] { return add(Op::kWithin, Domain::kWhole, kBitsOfSafeDay); };
-    return emit(left) && add_check() && emit(right) && add_check() && add(is(name, "+") ? Op::kAdd : Op::kSubtract) && add_check();
+    return emit(left) && add_check() && emit(right) && add_check() &&
+           add(is(name, "+") ? Op::kAdd : Op::kSubtract) && add_check();
   }
 
   bool emit_operator(const OpExpr* call) {
     if (const int orders = accepted_orders(call->opno, call->inputcollid); orders != 0) {
       const Family family = compared_family(call->opno);
-      return emit_compared(argument(call->args, 0), family) && emit_compared(argument(call->args, 1), family) &&
-             add(Op::kCompare, domain_of(family), orders);
+      return emit_compared(argument(call->args, 0), family) &&
+             emit_compared(argument(call->args, 1), family) && add(Op::kCompare, domain_of(family), orders);
     }
     const char* const name = operator_name(call->opno);
-    if (list_length(call->args) == 2 && emit_calendar(name, argument(call->args, 0), argument(call->args, 1))) return true;
+    if (list_length(call->args) == 2 && emit_calendar(name, argument(call->args, 0), argument(call->args, 1)))
+      return true;
     const char* const positive = name[0] == '!' ? name + 1 : name;
     if ((is(positive, "~~") || is(positive, "~~*")) &&
         domain_of(family_of(argument(call->args, 0))) == Domain::kText) {
@@ -352,15 +380,15 @@ class Translator {
       return emit_all(call->args) && add(is(positive, "~~") ? Op::kLike : Op::kOpaquePair) &&
              (positive == name || add_truth_map(kNegation));
     }
-    return emit_call(name, get_opcode(call->opno), call->args, call->opresulttype);
+    return emit_call(name, get_opcode(call->opno), call->args, call->opresulttype, call->inputcollid);
   }
 
   bool emit_function(const FuncExpr* call) {
-    return !call->funcretset &&
-           emit_call(function_name(call->funcid), call->funcid, call->args, call->funcresulttype);
+    return !call->funcretset && emit_call(function_name(call->funcid), call->funcid, call->args,
+                                          call->funcresulttype, call->inputcollid);
   }
 
-  bool emit_call(const char* name, Oid function, List* arguments, Oid type) {
+  bool emit_call(const char* name, Oid function, List* arguments, Oid type, Oid collation) {
     const int count = list_length(arguments);
     if (count < 1 || count > 2) return false;
     emit_all(arguments);
@@ -370,10 +398,15 @@ class Translator {
                    : add_pair(name, first, exprType(argument(arguments, 1)), type))
       return true;
     condition_->step_count = operands_end;
-    // A leakproof function raises no error that depends on its arguments.
-    if (name[0] != '\0' && get_func_leakproof(function) && func_strict(function))
-      return add(count == 1 ? Op::kOpaque : Op::kOpaquePair);
-    return false;
+    return cannot_fail(function, arguments, collation, context_) &&
+           add(count == 1 ? Op::kOpaque : Op::kOpaquePair);
+  }
+
+  /// For what may be anything, even if an argument is null, but fails only if an argument does.
+  bool emit_unsure(List* arguments) {
+    add_constant(Domain::kWhole, in_state(kUnsure));
+    foreach_ptr(Node, node, arguments) emit(node), add(Op::kIsNull), add(Op::kOpaquePair);
+    return true;
   }
 
   bool add_pair(const char* name, Oid first, Oid second, Oid type) {

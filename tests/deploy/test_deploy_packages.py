@@ -89,6 +89,15 @@ def test_a_c_program_builds_and_traces_a_job(machine, prefix, tool):
     assert re.search(r"relu \d+ ns", shown)
 
 
+@pytest.mark.parametrize("version", [17, 18])
+def test_the_extensions_package_has_its_files_where_the_server_looks(packages, version):
+    require(shutil.which("dpkg-deb") and (BUILD / "bin/flyball-scan").exists(), "dpkg, and a build with Arrow")
+    (package,), (scan,) = packages.glob(f"flyball-postgresql-{version}_*.deb"), packages.glob("flyball-scan_*.deb")
+    listed = "".join(subprocess.check_output(["dpkg-deb", "--contents", path], text=True) for path in (package, scan))
+    assert f"./usr/lib/postgresql/{version}/lib/flyball.so" in listed and "./usr/bin/flyball-scan-worker" in listed
+    assert f"./usr/share/postgresql/{version}/extension/flyball.control" in listed
+
+
 def test_it_scans(machine, prefix):
     require((BUILD / "bin/flyball-scan").exists(), "a build with Arrow")
     import pyarrow.parquet

@@ -126,6 +126,8 @@ class RandomTable:
                 *[f"{listed} {negation}IN ({members})"] * 2,
                 f"{self.column(COMPARABLE[0])}{pick(COLLATIONS)} {negation}{pick(['LIKE', 'LIKE', 'ILIKE'])} {pattern}",
                 f"{pick([self.column(TYPES), a])} IS {negation}NULL",
+                f"{pick([a + '::text', 'lower(' + self.column(['text']) + ')'])} ~ {quoted(pick(['^a', '[0-4]$', 'b+', '(']))}",
+                f"{a} IS {negation}DISTINCT FROM {b}",
                 f"{a} {negation}BETWEEN -1 AND {b}",
                 f"{self.column(['bool'])}",
             ]

@@ -96,6 +96,12 @@ def test_the_engine_drops_what_the_usual_conditions_do(server, trips, engine):
         assert scan["Engine"].startswith(engine) and (scan["Path"], scan["Pages from Buffers"]) == ("page cache", 0)
 
 
+def test_a_part_that_cannot_fail_does_not_stop_the_engine(server, trips):
+    for part in ["id::text ~ '7$'", "lower(city) <> ''", "city ILIKE 'C%'", "coalesce(tip, 0) < 9", "tip IS DISTINCT FROM 5"]:
+        (scan,) = scans_in(server, f"SELECT * FROM trips WHERE {part} AND x + 0 + 0 + 0 + 0 < 1")
+        assert scan["Rows Removed by Engine"] == 2880 and scan["Engine Filter"].startswith("(((((x +"), part
+
+
 def test_a_row_is_kept_if_an_earlier_condition_may_raise_an_error(server, trips):
     conditions = ["100 / tip > 0 AND id + 0 + 0 < 5", "1 / (tip - 50) > 5 AND id + 0 + 0 + 0 < 5", "ln(x) > 99"]
     conditions += ["code::int > 0 AND id + 0 + 0 + 0 < 0", "id < 0 AND x > id + 1 / (extract(year FROM now()) * 0)"]

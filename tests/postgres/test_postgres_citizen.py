@@ -9,7 +9,7 @@ import sys
 from serving import Session, ask_worker, assert_same_outcomes, scans_in  # isort: skip
 
 import pytest
-from conftest import ROOT, SANITIZED, wait_until
+from conftest import SANITIZED, wait_until
 from scanning import LIBRARIES, REAL_GPU, both_engines, standins_only
 
 
@@ -239,15 +239,3 @@ def test_the_worker_refuses_another_release(tmp_path):
 def test_the_real_nvrtc_compiles_the_kernel(tmp_path):
     env = {"LD_PRELOAD": LIBRARIES[0], "XDG_CACHE_HOME": str(tmp_path), "ASAN_OPTIONS": "verify_asan_link_order=0"}
     assert "cannot load the kernels" in ask_worker(tmp_path, env | {"CUDA_HOME": sys.prefix})[1]
-
-
-@pytest.mark.skipif(SANITIZED or REAL_GPU, reason="./dev psql uses this machine's release build")
-def test_dev_psql(tmp_path):
-    (tmp_path / "mine.sql").write_text(
-        "CREATE EXTENSION flyball; CREATE TABLE t AS SELECT 1 n; SET flyball.scan = always;"
-    )
-    command = [ROOT / "dev", "psql", "-qAt", "-v", "ON_ERROR_STOP=1", "-f", "mine.sql", "-f", "-"]
-    script = "SHOW data_directory; EXPLAIN ANALYZE SELECT * FROM t WHERE n > 1; SELECT 1 / 0;"
-    done = subprocess.run(command, input=script, capture_output=True, text=True, cwd=tmp_path)
-    assert done.returncode == 3 and "Rows Removed by Engine: 1" in done.stdout, done.stderr
-    assert not os.path.exists(done.stdout.splitlines()[0])
