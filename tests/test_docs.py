@@ -13,7 +13,13 @@ from conftest import DATA, FLYBALL, ROOT, flags_of, flyball, verbs
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 REFERENCE = ROOT / "docs" / "command-reference.md"
-PAGES = [README, ROOT / "CONTRIBUTING.md", ROOT / "postgres" / "README.md", *DOCS, *sorted((ROOT / "src").glob("*/README.md"))]
+PAGES = [
+    README,
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "postgres" / "README.md",
+    *DOCS,
+    *sorted((ROOT / "src").glob("*/README.md")),
+]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -54,7 +54,8 @@ void TablePages::find_all_visible(BlockNumber first, int count, bool* answers) c
     // The pages that one page of the map covers
     do {
       answers[end] = VM_ALL_VISIBLE(table_, first + end, &map);
-    } while (++end < count && visibilitymap_pin_ok(first + end, map));
+      ++end;
+    } while (end < count && visibilitymap_pin_ok(first + end, map));
     if (!BufferIsValid(map)) return;
     LockBuffer(map, BUFFER_LOCK_SHARE);
     if (PageGetLSN(BufferGetPage(map)) > started_at_) memset(answers + begin, 0, end - begin);

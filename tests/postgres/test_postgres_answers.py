@@ -88,7 +88,12 @@ def test_the_engine_drops_what_the_usual_conditions_do(server, trips, engine):
             "x IN (1, 2.5)",
         ],
         *["token = md5('7')::uuid", "day > current_date - 7", "moment > now() - interval '1 day'"],
-        *["moment > date '2024-01-07'", "day > now()", "day < timestamp '2024-01-03 12:00'", "day - date '2024-01-01' = 5"],
+        *[
+            "moment > date '2024-01-07'",
+            "day > now()",
+            "day < timestamp '2024-01-03 12:00'",
+            "day - date '2024-01-01' = 5",
+        ],
     ]:
         before = f"SET flyball.scan = always; SET flyball.engine = {engine}; SELECT evict('trips') \\gset\n"
         (scan,) = scans_in(server, f"SELECT * FROM trips WHERE {condition}", before)
@@ -97,7 +102,13 @@ def test_the_engine_drops_what_the_usual_conditions_do(server, trips, engine):
 
 
 def test_a_part_that_cannot_fail_does_not_stop_the_engine(server, trips):
-    for part in ["id::text ~ '7$'", "lower(city) <> ''", "city ILIKE 'C%'", "coalesce(tip, 0) < 9", "tip IS DISTINCT FROM 5"]:
+    for part in [
+        "id::text ~ '7$'",
+        "lower(city) <> ''",
+        "city ILIKE 'C%'",
+        "coalesce(tip, 0) < 9",
+        "tip IS DISTINCT FROM 5",
+    ]:
         (scan,) = scans_in(server, f"SELECT * FROM trips WHERE {part} AND x + 0 + 0 + 0 + 0 < 1")
         assert scan["Rows Removed by Engine"] == 2880 and scan["Engine Filter"].startswith("(((((x +"), part
 

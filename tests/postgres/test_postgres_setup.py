@@ -42,7 +42,9 @@ def test_it_builds_and_installs_through_pg_config(tmp_path):
     (tmp_path / "src").symlink_to(ROOT / "src")
     pg_config = (BUILD / "postgres" / "18" / "pg_config.txt").read_text().strip()
     tools = [f"PG_CONFIG={pg_config}", f"CC={os.environ['CC']}", f"CXX={os.environ['CXX']}", "COPT=-O0"]
-    subprocess.run(["make", "-s", "-C", tmp_path / "postgres", "install", f"DESTDIR={tmp_path}/out", *tools], check=True)
+    subprocess.run(
+        ["make", "-s", "-C", tmp_path / "postgres", "install", f"DESTDIR={tmp_path}/out", *tools], check=True
+    )
     installed = {path.name: path for path in (tmp_path / "out").rglob("*.*") if path.is_file()}
     assert set(installed) == {"flyball.so", "flyball.control", "flyball--1.0.sql"}
     assert "_ZNSt" not in subprocess.check_output(["nm", "-Du", installed["flyball.so"]], text=True)

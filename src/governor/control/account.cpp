@@ -21,8 +21,8 @@ Estimate Account::Balance::slowdown() const {
 Estimate Account::Balance::saved() const {
   const double unlocked = joules + saved_joules.mean;
   if (unlocked <= 0) return {};
-  return {saved_joules.mean / unlocked,
-          kInterval95 * saved_joules.deviation * joules / (unlocked * unlocked)};
+  const double deviation = std::hypot(saved_joules.deviation, kSavingModelError * saved_joules.mean);
+  return {saved_joules.mean / unlocked, kInterval95 * deviation * joules / (unlocked * unlocked)};
 }
 
 void Account::Balance::add(const Balance& more, bool independent) {

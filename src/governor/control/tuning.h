@@ -177,6 +177,9 @@ constexpr double kMostLatency = 1.5;
 constexpr double kMostForRanks = 1.1;
 /// A ceiling's saving is taken this many deviations high, so that one which might be cheaper gets tried.
 constexpr double kSavingOptimism = 1;
+/// A fit knows its noise, but not that the model's form is inexact, as it is while a board warms. That errs
+/// by about this share of the saving, however long the job runs.
+constexpr double kSavingModelError = 0.025;
 /// A curve can bend sharply, so the ceiling goes at most this much deeper than any that a trial has measured.
 constexpr double kTrustRegion = 0.18;
 /// A job that can afford less than this share of its budget is shown as paying back.

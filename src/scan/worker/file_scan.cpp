@@ -63,7 +63,7 @@ PostgresType postgres_type(const arrow::DataType& declared) {
 
 /// A cell as the input function of its PostgreSQL type reads it.
 Result<CellPrinter> postgres_printer(const ArrayPtr& array) {
-  FLY_ASSIGN(const CellPrinter print, make_cell_printer(array));
+  FLY_ASSIGN(CellPrinter print, make_cell_printer(array));
   const std::string type = postgres_type(*array->type).name;
   if (type == "jsonb") {
     return CellPrinter([print](std::int64_t row, std::string& out) {

@@ -27,7 +27,7 @@ class TableScan {
       connection_.stop_reading();
       return status;
     });
-    const Status read = caught([this] { return read_requests(); });
+    Status read = caught([this] { return read_requests(); });
     counters_->stopped = true;
     enqueue({});
     FLY_TRY(sent.get());
