@@ -54,8 +54,8 @@ def ask_worker(folder, env, version=1):
 
 def use_standin_gpu(server):
     """The server's user may not reach the compiler, so the kernel is compiled for it beforehand."""
-    assert ask_worker(server.folder / "warm", GPU) == (False, "")
-    shutil.copytree(BUILD / "kernel-cache", cache := server.folder / "cache", ignore=shutil.ignore_patterns("*.*"))
+    cache = server.folder / "cache"
+    assert ask_worker(server.folder / "warm", GPU | {"XDG_CACHE_HOME": str(cache)}) == (False, "")
     for path in [cache, *cache.rglob("*")]:
         os.chown(path, server.folder.stat().st_uid, -1)
     libraries = server.folder / "scan" / "lib" / "flyball" / "scan"

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import zlib
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
-from conftest import BUILD, FLYBALL, flyball
+from conftest import BUILD, FLYBALL, ROOT, flyball
 
 if os.environ.get("FLYBALL_TOOLCHAIN") == "system":
     pytest.skip("needs Apache Arrow, which the system's packages lack", allow_module_level=True)
@@ -20,7 +22,14 @@ REAL_GPU = os.environ.get("FLYBALL_TEST_GPU") == "real"
 # They are preloaded since, under a sanitizer, the toolchain's real libraries would be found before any on the path.
 LIBRARIES = [str(BUILD / "standins" / "scan" / name) for name in ("libcuda.so.1", "libnvrtc.so.13", "libcufile.so.0")]
 STANDINS = {"LD_PRELOAD": ":".join(LIBRARIES), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-GPU = {"XDG_CACHE_HOME": str(BUILD / "kernel-cache"), **({} if REAL_GPU else STANDINS)}
+# Every build shares the kernels, for as long as the stand-ins that compile them stay the same.
+STANDIN_SOURCES = b"".join(path.read_bytes() for path in sorted((ROOT / "tests" / "standins" / "scan").iterdir()))
+KERNELS = (
+    Path(os.environ.get("FLYBALL_CACHE", BUILD))
+    / "test-kernels"
+    / ("real" if REAL_GPU else f"{zlib.crc32(STANDIN_SOURCES):x}")
+)
+GPU = {"XDG_CACHE_HOME": str(KERNELS), **({} if REAL_GPU else STANDINS)}
 SMALL_MORSELS = {"FLYBALL_SCAN_MORSEL_BYTES": "20000"}
 
 both_engines = pytest.mark.parametrize("engine", ["cpu", "gpu"])
