@@ -118,6 +118,7 @@ class RandomTable:
         members = ", ".join(self.constant(self.columns[listed]) for _ in range(pick([1, 2, 5, 30])))
         pattern = quoted(pick(["a%", "%b%", "_", "__%", "b\\%", "%é", "%\\", "a", "%x", "A%", "%\\\\%", ""]))
         a, b = self.number(self.chance.randrange(4)), self.number(self.chance.randrange(2))
+        text = pick([f"{a}::text", f"lower({self.column(['text'])})"])
         return pick(
             [
                 *[f"{a} {operator} {b}"] * 6,
@@ -126,7 +127,7 @@ class RandomTable:
                 *[f"{listed} {negation}IN ({members})"] * 2,
                 f"{self.column(COMPARABLE[0])}{pick(COLLATIONS)} {negation}{pick(['LIKE', 'LIKE', 'ILIKE'])} {pattern}",
                 f"{pick([self.column(TYPES), a])} IS {negation}NULL",
-                f"{pick([a + '::text', 'lower(' + self.column(['text']) + ')'])} ~ {quoted(pick(['^a', '[0-4]$', 'b+', '(']))}",
+                f"{text} ~ {quoted(pick(['^a', '[0-4]$', 'b+', '(']))}",
                 f"{a} IS {negation}DISTINCT FROM {b}",
                 f"{a} {negation}BETWEEN -1 AND {b}",
                 f"{self.column(['bool'])}",

@@ -16,6 +16,7 @@ constexpr int kMostDefaultThreads = 32;
 // From bench/scan/scan.py on an H200. Both engines read alike, so the GPU saves only computing and decoding.
 constexpr double kGpuStartSeconds = 0.45;
 constexpr double kCpuNanosPerByte = 0.02;
+// What the CPU engine takes for a decoded byte of Parquet, less the copying that either engine does.
 constexpr double kDecodeNanosPerByte = 0.35;
 // What the host has decoded must be copied once more to reach the GPU, while the CPU computes on it in its
 // cache.
