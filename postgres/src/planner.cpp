@@ -94,14 +94,18 @@ Shares sample(Relation table, const scan::heap::Condition& condition) {
 
 /// Reading the pages costs what it does a sequential scan, so the choice between them rests on the CPU's
 /// time.
+Cost reading_cost(const RelOptInfo* relation) {
+  double page_cost = 0;
+  get_tablespace_page_costs(relation->reltablespace, nullptr, &page_cost);
+  return relation->pages * page_cost;
+}
+
 void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& translation, Shares shares,
                Path& path) {
   if (translation.waits)
     shares.surviving = clauselist_selectivity(root, translation.tested, relation->relid, JOIN_INNER, nullptr);
   QualCost tested;
   cost_qual_eval(&tested, translation.tested, root);
-  double page_cost = 0;
-  get_tablespace_page_costs(relation->reltablespace, nullptr, &page_cost);
   const double survivors = clamp_row_est(shares.surviving * relation->tuples);
   const Cost by_engine =
       relation->tuples * (kEngineTupleCost * cpu_tuple_cost + tested.per_tuple) / settings.thread_count();
@@ -111,7 +115,7 @@ void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& trans
   path.rows = std::min(path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows, survivors);
   path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) +
                       relation->baserestrictcost.startup + path.pathtarget->cost.startup;
-  path.total_cost = path.startup_cost + relation->pages * page_cost + by_engine + by_backend +
+  path.total_cost = path.startup_cost + reading_cost(relation) + by_engine + by_backend +
                     path.rows * path.pathtarget->cost.per_tuple;
 }
 
@@ -128,14 +132,16 @@ Plan* make_plan(PlannerInfo* /*root*/, RelOptInfo* relation, CustomPath* path, L
 
 const CustomPathMethods kPathMethods = {"GpuScan", make_plan};
 
-/// As it does to a good index, or to a scan that a LIMIT ends before GpuScan would have started.
-bool loses_even_at_its_best(PlannerInfo* root, RelOptInfo* relation, const Path& best) {
+/// As it does to a good index, or to a scan that a LIMIT ends before GpuScan would have started. Such queries
+/// are quick, so they must not wait for a translation and a sample.
+bool loses_even_at_its_best(PlannerInfo* root, RelOptInfo* relation) {
+  const Cost least = kScanStartCost + reading_cost(relation);
   const bool may_stop_early = root->tuple_fraction >= 1 && root->query_pathkeys == NIL &&
                               !root->parse->hasAggs && bms_membership(root->all_baserels) == BMS_SINGLETON;
   foreach_ptr(Path, other, relation->pathlist) {
     const Cost until_limit = other->startup_cost + other->total_cost * root->tuple_fraction / other->rows;
     if (other->param_info == nullptr &&
-        (other->total_cost < best.total_cost || (may_stop_early && until_limit < best.startup_cost)))
+        (other->total_cost < least || (may_stop_early && until_limit < kScanStartCost)))
       return true;
   }
   return false;
@@ -152,11 +158,6 @@ void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
   path.parent = relation;
   path.pathtarget = relation->reltarget;
   path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
-  if (settings.scan == kScanAuto) {
-    // This saves the sample's time.
-    set_costs(root, relation, translation, {0, 0}, path);
-    if (loses_even_at_its_best(root, relation, path)) return;
-  }
   const bool is_large = relation->pages >= kFewestPages;
   set_costs(root, relation, translation, is_large ? sample(table, *translation.condition) : Shares(), path);
   if (settings.scan == kScanAlways) relation->pathlist = relation->partial_pathlist = NIL;
@@ -168,6 +169,7 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
   const bool is_wanted = settings.scan == kScanAlways ||
                          (settings.scan == kScanAuto && enable_seqscan && relation->pages >= kFewestPages);
   if (!is_wanted || !can_scan(root, relation, entry)) return;
+  if (settings.scan == kScanAuto && loses_even_at_its_best(root, relation)) return;
   Relation table = table_open(entry->relid, NoLock);
   if (table->rd_tableam == GetHeapamTableAmRoutine()) offer_path(root, relation, table);
   table_close(table, NoLock);

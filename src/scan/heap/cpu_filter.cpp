@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "scan/heap/batch.h"
@@ -19,6 +21,9 @@ const auto filter_one_page = filter_page;
 
 class CpuFilter final : public BatchFilter {
  public:
+  /// In one huge page, a read from the disk is one request and not hundreds.
+  CpuFilter() { madvise(pages_, sizeof pages_, MADV_HUGEPAGE); }
+
   Result<BatchResult> run(const Batch& batch) override {
     BatchResult result{std::vector<Verdict>(batch.sources.size())};
     const u8* buffered = batch.buffered.data();
@@ -48,12 +53,12 @@ class CpuFilter final : public BatchFilter {
  private:
   static constexpr int kMostPagesInRead = 256;
 
-  alignas(kBlock) u8 pages_[kMostPagesInRead * kPageBytes];
+  alignas(kMostPagesInRead* kPageBytes) u8 pages_[kMostPagesInRead * kPageBytes];
   u8 out_[kMostSurvivorBytes];
 };
 
 }  // namespace
 
-std::unique_ptr<BatchFilter> make_cpu_filter() { return std::make_unique_for_overwrite<CpuFilter>(); }
+std::unique_ptr<BatchFilter> make_cpu_filter() { return std::make_unique<CpuFilter>(); }
 
 }  // namespace flyball::scan::heap
