@@ -12,9 +12,9 @@ foreach(pg_config IN LISTS FLYBALL_PG_CONFIG)
   set(target flyball_postgres_${version})
   add_library(${target} MODULE ${sources})
   target_include_directories(${target} SYSTEM PRIVATE ${facts} compat)
-  # PostgreSQL's macros need the last three. With none of C++'s checks, it needs none of C++'s library.
+  # PostgreSQL's macros need the last two. With none of C++'s checks, it needs none of C++'s library.
   target_compile_options(${target} PRIVATE -U_GLIBCXX_ASSERTIONS -ffp-contract=off -fno-exceptions -fno-rtti
-    -fno-strict-aliasing -fwrapv $<$<CXX_COMPILER_ID:GNU>:-Wno-clobbered>)
+    -fno-strict-aliasing -fwrapv)
   target_link_options(${target} PRIVATE LINKER:--as-needed)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME flyball UNITY_BUILD ${FLYBALL_UNITY}
     UNITY_BUILD_BATCH_SIZE 0 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${version})

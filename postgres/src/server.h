@@ -72,6 +72,11 @@ extern "C" {
 #endif
 }
 
+// GCC raises this falsely inside PG_TRY.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wclobbered"
+#endif
+
 #if PG_VERSION_NUM < 170000 || PG_VERSION_NUM >= 190000
 #error "The flyball extension needs PostgreSQL 17 or 18."
 #endif
