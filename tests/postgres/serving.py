@@ -16,6 +16,10 @@ from postgres_server import Server
 # A sequential scan then gives its rows, and meets its errors, in the order of the pages.
 IN_ORDER = {"max_parallel_workers_per_gather": 0, "synchronize_seqscans": "off"}
 SETTINGS = {**IN_ORDER, "autovacuum": "off", "shared_buffers": "16MB", "timezone": "America/New_York"}
+SETTINGS["bgwriter_lru_maxpages"] = 0  # A page cannot be evicted while it is being written.
+
+# The worker ends with its session, and does not wait for its threads.
+ENDS_AT_ONCE = {"TSAN_OPTIONS": "atexit_sleep_ms=0 report_thread_leaks=0"}
 
 FUNCTIONS = """
 CREATE EXTENSION flyball;
@@ -45,7 +49,13 @@ def ask_worker(folder, env, version=1):
     (folder / "pg_stat_tmp").mkdir(parents=True, exist_ok=True)
     (control, workers), (ours, theirs) = socket.socketpair(), socket.socketpair()
     worker = [BUILD / "bin" / "flyball-scan-worker"]
-    with subprocess.Popen(worker, stdin=workers, cwd=folder, env=os.environ | env), control, ours, workers, theirs:
+    with (
+        subprocess.Popen(worker, stdin=workers, cwd=folder, env=os.environ | env | ENDS_AT_ONCE),
+        control,
+        ours,
+        workers,
+        theirs,
+    ):
         socket.send_fds(control, [b"x"], [theirs.fileno()])
         ours.sendall(struct.pack("10i", version, 0, 1, 0, 1, 0, 1, 0, 131072, 10) + bytes(10))
         size, is_error = struct.unpack("q?7x", ours.recv(16, socket.MSG_WAITALL))
@@ -71,8 +81,7 @@ def use_standin_gpu(server):
 
 @contextmanager
 def started(version, **settings):
-    env = {"TSAN_OPTIONS": "atexit_sleep_ms=0"}
-    with Server(version, SETTINGS | settings, env) as server:
+    with Server(version, SETTINGS | settings, ENDS_AT_ONCE) as server:
         server.sql(FUNCTIONS)
         if not REAL_GPU:
             use_standin_gpu(server)

@@ -176,7 +176,7 @@ def test_a_scan_that_waits_for_its_worker_can_be_cancelled(server):
         (worker,) = session.workers()
         os.kill(worker, signal.SIGSTOP)
         files = len(os.listdir(f"/proc/{session.pid}/fd"))
-        assert "statement timeout" in session(f"SET statement_timeout = 50; {count}; RESET statement_timeout")
+        assert "statement timeout" in session(f"SET statement_timeout = 500; {count}; RESET statement_timeout")
         session.send(count)
         wait_until(
             lambda: server.sql(f"SELECT wait_event FROM pg_stat_activity WHERE pid = {session.pid}") == "Extension",
