@@ -89,7 +89,7 @@ def prepare(files: Sequence[Path], cold: bool = False) -> None:
         share = cached_share(path)
         if cold and share > 0.01:
             sys.exit(f"{path} stays in the page cache. Give a --folder on a disk.")
-        if not cold and share < 1:
+        if not cold and share < 0.995:
             sys.exit(f"Only {share:.1%} of {path} stays in the page cache. Free some memory, or give fewer --gib.")
 
 
