@@ -56,7 +56,7 @@ class Measured:
     cpu: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} ({self.cpu:.1f})"
+        return f"{self.seconds:.3g} ({self.cpu:.1f})"
 
 
 class Session:
@@ -107,7 +107,8 @@ def race(session: Session, modes: list[str], repeats: int) -> None:
     for name, query in QUERIES.items():
         # Forcing GpuScan on a query that keeps half would only take time.
         turn = [mode for mode in modes if name != "keeps half" or "engine" not in mode]
-        runs = [{mode: session.measure(mode, query) for mode in turn} for _ in range(repeats)]
+        times = repeats * (20 if "LIMIT" in query else 1)  # It takes under a millisecond, which noise would swamp.
+        runs = [{mode: session.measure(mode, query) for mode in turn} for _ in range(times)]
         assert len({run.rows for own in runs for run in own.values()}) == 1, f"the scans disagree on {query}"
         best = {mode: min((run[mode] for run in runs), key=lambda run: run.seconds) for mode in turn}
         speed = best["PostgreSQL"].seconds / best["auto"].seconds
@@ -124,6 +125,7 @@ def cold(session: Session, files: list[Path], query: str) -> None:
     for mode in ("auto", "PostgreSQL"):
         evict(files)
         runs[mode] = session.measure(mode, query)
+    print(f"auto chose {session.choice(query)}.")
     rows = [[name, f"{size / run.seconds / 1e9:.2f}", f"{run.cpu:.1f}"] for name, run in runs.items()]
     print_table(["From the disk", "GB/s", "CPU s"], rows)
 
@@ -155,10 +157,13 @@ def main() -> None:
                 first = [session.measure("auto", trigonometric) for _ in range(4)]
                 print(f"The {which} first trigonometric queries under auto:", *first)
         with connect(server) as session:
+            for _ in range(3):  # Until the GPU has started.
+                session.measure("auto", trigonometric)
+            cold(session, files, simple)
+            cache(files)
             print("\nThe table is in the page cache.")
             race(session, modes, options.repeats)
             print(session.measure("auto", f"EXPLAIN (ANALYZE, TIMING off) {trigonometric}").rows)
-            cold(session, files, simple)
             print("\nThe table is in shared buffers.")
             session.run("SELECT pg_prewarm('trips')")
             race(session, ["PostgreSQL", "auto"], options.repeats)

@@ -1,11 +1,10 @@
 #include "channel.h"
 
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "settings.h"
+#include "worker_process.h"
 
 namespace flyball::postgres {
 namespace {
@@ -15,67 +14,7 @@ using scan::worker::Reply;
 
 constexpr const char* kWorkerEnded = "flyball-scan-worker has ended. The server's log may say why.";
 
-pid_t worker_pid = 0;
-int worker_socket = -1;
-
-/// A worker that is stuck in a GPU's driver may take long to die, so this does not wait for it.
-void forget_worker() {
-  if (worker_pid == 0) return;
-  close(worker_socket);
-  ReleaseExternalFD();
-  waitpid(worker_pid, nullptr, WNOHANG);
-  worker_pid = 0;
-}
-
-/// It counts the first socket among the files that PostgreSQL may have open. Returns an errno value.
-int make_sockets(int (&sockets)[2]) {
-  if (!AcquireExternalFD()) return EMFILE;
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0) return 0;
-  ReleaseExternalFD();
-  return errno;
-}
-
-/// The worker gets a session of its own, since a cancel is a signal to the backend's whole process group.
-int start_worker() {
-  int sockets[2];
-  if (const int cause = make_sockets(sockets); cause != 0) return cause;
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, sockets[1], STDIN_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  char* arguments[] = {settings.worker, nullptr};
-  const int cause = posix_spawnp(&worker_pid, settings.worker, &files, &attributes, arguments, environ);
-  posix_spawn_file_actions_destroy(&files);
-  posix_spawnattr_destroy(&attributes);
-  close(sockets[1]);
-  worker_socket = sockets[0];
-  if (cause == 0) return 0;
-  close(worker_socket);
-  ReleaseExternalFD();
-  worker_pid = 0;
-  return cause;
-}
-
-bool pass_to_worker(int socket) {
-  char byte = 0;
-  iovec content{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof socket)] = {};
-  msghdr message{
-      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof socket), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  memcpy(CMSG_DATA(header), &socket, sizeof socket);
-  return sendmsg(worker_socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
-}
-
 }  // namespace
-
-bool worker_is_running() {
-  if (worker_pid != 0 && waitpid(worker_pid, nullptr, WNOHANG) != 0) forget_worker();
-  return worker_pid != 0;
-}
 
 Channel::Bytes in_utf8(const char* text) {
   const char* converted = pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8);
@@ -112,20 +51,18 @@ void Channel::raise_error() const {
 }
 
 bool Channel::connect() {
-  int sockets[2];
-  int cause = worker_is_running() ? 0 : start_worker();
-  if (cause != 0) {
-    return fail(
-        psprintf("cannot start %s: %s. Install flyball-scan, or give the program's path in flyball.worker.",
-                 settings.worker, strerror(cause)));
+  // It counts among the files that PostgreSQL may have open.
+  if (AcquireExternalFD()) {
+    socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (socket_ < 0) ReleaseExternalFD();
   }
-  cause = make_sockets(sockets);
-  if (cause != 0)
-    return fail(psprintf("cannot make a socket: %s. Raise max_files_per_process.", strerror(cause)));
-  socket_ = sockets[0];
-  const bool is_passed = pass_to_worker(sockets[1]);
-  ::close(sockets[1]);
-  return is_passed || fail(kWorkerEnded);
+  if (socket_ < 0) return fail(psprintf("cannot make a socket: %m. Raise max_files_per_process."));
+  const int cause = connect_to_worker(socket_);
+  if (cause == ECONNREFUSED) return fail(kWorkerEnded);
+  return cause == 0 ||
+         fail(psprintf(
+             "cannot start %s: %s. Install flyball-scan, or give the program's path in flyball.worker.",
+             settings.worker, strerror(cause)));
 }
 
 bool Channel::open(scan::worker::Request request, std::initializer_list<Bytes> strings, BlockNumber blocks) {
@@ -153,7 +90,7 @@ bool Channel::open(scan::worker::Request request, std::initializer_list<Bytes> s
     return connect() && send(&opening, sizeof opening) && send(packed.data, packed.len) && receive();
   };
   // An idle worker ends, and may do so just as it is asked.
-  const bool was_running = worker_is_running();
+  const bool was_running = worker_is_running() || IsParallelWorker();
   if (!attempt() && was_running && !was_refused_) {
     forget_worker();
     attempt();
@@ -172,7 +109,7 @@ bool Channel::wait_after_failed_call(int event) {
 
 bool Channel::send(const void* bytes, std::size_t size) {
   for (std::size_t done = 0; done < size;) {
-    const ssize_t sent = ::send(socket_, as<char>(bytes) + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t sent = ::send(socket_, as<char>(bytes) + done, size - done, MSG_NOSIGNAL);
     if (sent < 0 && errno == EPIPE) {
       // The worker has stopped reading, and its last reply says why.
       while (receive()) continue;
@@ -186,7 +123,7 @@ bool Channel::send(const void* bytes, std::size_t size) {
 
 bool Channel::read(void* into, std::size_t size) {
   for (std::size_t done = 0; done < size;) {
-    const ssize_t got = recv(socket_, as<char>(into) + done, size - done, MSG_DONTWAIT);
+    const ssize_t got = recv(socket_, as<char>(into) + done, size - done, 0);
     if (got == 0) return fail(kWorkerEnded);
     if (got < 0 && !wait_after_failed_call(WL_SOCKET_READABLE)) return false;
     done += Max(got, 0);

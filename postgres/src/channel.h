@@ -8,8 +8,6 @@
 
 namespace flyball::postgres {
 
-bool worker_is_running();
-
 /// A method that returns false has closed the channel, and left the cause in `error`. Every wait can be
 /// cancelled.
 class Channel {

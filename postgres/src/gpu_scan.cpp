@@ -6,16 +6,27 @@
 #include "scan/query.h"
 #include "survivors.h"
 #include "translation.h"
+#include "worker_process.h"
 
 namespace flyball::postgres {
 namespace {
 
 static_assert(std::is_trivially_destructible_v<Survivors>);
 
+/// What the processes of a parallel scan share.
+struct SharedScan {
+  ScanPosition position;
+  int planned_processes;
+  slock_t lock;       ///< For the next.
+  ScanCounts counts;  ///< Of those that have finished, but for the leader.
+};
+
 struct GpuScanState {
   CustomScanState base;
   MemoryContext pass_memory;
-  Survivors* survivors;  ///< Null until the pass's first row is asked for.
+  Survivors* survivors;   ///< Null until the pass's first row is asked for.
+  SharedScan* shared;     ///< Null unless it runs in parallel.
+  ScanPosition position;  ///< Otherwise.
   ScanCounts counts;
   int64 counted_drops;  ///< In the table's statistics.
 };
@@ -28,7 +39,11 @@ TupleTableSlot* next_survivor(ScanState* scan) {
     PredicateLockRelation(table, scan->ps.state->es_snapshot);
     pgstat_count_heap_scan(table);
     MemoryContext outer = MemoryContextSwitchTo(state->pass_memory);
-    state->survivors = new (allocate<Survivors>()) Survivors(scan, state->counts);
+    state->position.reset();
+    SharedScan* const shared = state->shared;
+    state->survivors = new (allocate<Survivors>())
+        Survivors(scan, shared != nullptr ? shared->position : state->position,
+                  shared != nullptr ? shared->planned_processes : 1, state->counts);
     MemoryContextSwitchTo(outer);
   }
   HeapTuple tuple = state->survivors->next();
@@ -62,6 +77,40 @@ void end_pass(CustomScanState* node) {
 void restart_scan(CustomScanState* node) {
   end_pass(node);
   ExecScanReScan(&node->ss);
+}
+
+Size shared_size(CustomScanState* /*node*/, ParallelContext* /*context*/) { return sizeof(SharedScan); }
+
+void join_parallel_scan(CustomScanState* node, shm_toc* /*contents*/, void* shared) {
+  as<GpuScanState>(node)->shared = as<SharedScan>(shared);
+}
+
+/// If the worker cannot start, each process finds that out for itself.
+void begin_parallel_pass(CustomScanState* /*node*/, ParallelContext* /*context*/, void* shared) {
+  as<SharedScan>(shared)->position.reset();
+  start_worker();
+}
+
+void lead_parallel_scan(CustomScanState* node, ParallelContext* context, void* memory) {
+  auto* const shared = new (memory) SharedScan{.planned_processes = context->nworkers + 1};
+  SpinLockInit(&shared->lock);
+  join_parallel_scan(node, context->toc, shared);
+  begin_parallel_pass(node, context, shared);
+}
+
+void leave_parallel_scan(CustomScanState* node) {
+  auto* const state = as<GpuScanState>(node);
+  SharedScan* const shared = state->shared;
+  if (shared == nullptr) return;
+  end_pass(node);
+  state->shared = nullptr;
+  SpinLockAcquire(&shared->lock);
+  if (IsParallelWorker()) {
+    shared->counts.add(state->counts);
+  } else {
+    state->counts.add(shared->counts);
+  }
+  SpinLockRelease(&shared->lock);
 }
 
 const char* engines_text(const ScanCounts& counts) {
@@ -108,6 +157,11 @@ const CustomExecMethods kExecution = {.CustomName = "GpuScan",
                                       .ExecCustomScan = run_scan,
                                       .EndCustomScan = end_pass,
                                       .ReScanCustomScan = restart_scan,
+                                      .EstimateDSMCustomScan = shared_size,
+                                      .InitializeDSMCustomScan = lead_parallel_scan,
+                                      .ReInitializeDSMCustomScan = begin_parallel_pass,
+                                      .InitializeWorkerCustomScan = join_parallel_scan,
+                                      .ShutdownCustomScan = leave_parallel_scan,
                                       .ExplainCustomScan = explain_scan};
 
 Node* create_state(CustomScan* /*plan*/) {

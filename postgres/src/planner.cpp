@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "channel.h"
 #include "gpu_scan.h"
 #include "scan/heap/page_filter.h"
 #include "settings.h"
 #include "table_pages.h"
 #include "translation.h"
+#include "worker_process.h"
 
 namespace flyball::postgres {
 namespace {
@@ -18,7 +18,7 @@ constexpr Cost kWorkerStartCost = 10'000;
 // These three are in multiples of cpu_tuple_cost.
 constexpr double kEngineTupleCost = 0.2;
 constexpr double kSurvivorCost = 1.5;
-constexpr double kBufferedPageCost = 200;  // The backend alone copies it, twice.
+constexpr double kBufferedPageCost = 200;  // A backend copies it, twice.
 /// `auto` does not consider a smaller table, which also spares it the sample.
 constexpr BlockNumber kFewestPages = (64 << 20) / BLCKSZ;
 constexpr int kSampledPages = 32;
@@ -70,7 +70,7 @@ struct Shares {
 /// this runs the engine's own code on some pages. It picks new ones each time, since it leaves them in shared
 /// buffers.
 Shares sample(Relation table, const scan::heap::Condition& condition) {
-  const TablePages pages(table, nullptr, TablePages::Use::kSample);
+  const TablePages pages(table, nullptr);
   if (pages.count() < kSampledPages) return {};
   auto* const page = allocate<PGAlignedBlock>();
   auto* const survivors = allocate<scan::u8>(scan::heap::kMostSurvivorBytes);
@@ -100,6 +100,12 @@ Cost reading_cost(const RelOptInfo* relation) {
   return relation->pages * page_cost;
 }
 
+/// How many processes' worth of work a path gets. PostgreSQL counts less of a leader with more to gather.
+double processes_of(const Path& path) {
+  const bool leader_scans = path.parallel_workers == 0 || parallel_leader_participation;
+  return path.parallel_workers + (leader_scans ? std::max(1 - 0.3 * path.parallel_workers, 0.0) : 0);
+}
+
 void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& translation, Shares shares,
                Path& path) {
   if (translation.waits)
@@ -112,10 +118,11 @@ void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& trans
   const Cost by_backend =
       survivors * (kSurvivorCost * cpu_tuple_cost + relation->baserestrictcost.per_tuple) +
       shares.buffered * (relation->pages * kBufferedPageCost + relation->tuples / 2) * cpu_tuple_cost;
-  path.rows = std::min(path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows, survivors);
+  const double rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
+  path.rows = clamp_row_est(std::min(rows, survivors) / processes_of(path));
   path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) +
                       relation->baserestrictcost.startup + path.pathtarget->cost.startup;
-  path.total_cost = path.startup_cost + reading_cost(relation) + by_engine + by_backend +
+  path.total_cost = path.startup_cost + reading_cost(relation) + by_engine + by_backend / processes_of(path) +
                     path.rows * path.pathtarget->cost.per_tuple;
 }
 
@@ -147,9 +154,8 @@ bool loses_even_at_its_best(PlannerInfo* root, RelOptInfo* relation) {
   return false;
 }
 
-void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
-  const Translation translation = translate(table, conditions_in_order(root, relation), nullptr);
-  if (translation.tested == NIL) return;
+Path* make_path(PlannerInfo* root, RelOptInfo* relation, const Translation& translation, Shares shares,
+                int parallel_workers) {
   CustomPath* const custom = makeNode(CustomPath);
   custom->flags = CUSTOMPATH_SUPPORT_PROJECTION;
   custom->methods = &kPathMethods;
@@ -158,10 +164,22 @@ void offer_path(PlannerInfo* root, RelOptInfo* relation, Relation table) {
   path.parent = relation;
   path.pathtarget = relation->reltarget;
   path.param_info = get_baserel_parampathinfo(root, relation, relation->lateral_relids);
-  const bool is_large = relation->pages >= kFewestPages;
-  set_costs(root, relation, translation, is_large ? sample(table, *translation.condition) : Shares(), path);
+  // Only a scan that knows of the other processes starts the worker for them, and gathers their counts.
+  path.parallel_aware = path.parallel_safe = parallel_workers > 0;
+  path.parallel_workers = parallel_workers;
+  set_costs(root, relation, translation, shares, path);
+  return &path;
+}
+
+void offer_paths(PlannerInfo* root, RelOptInfo* relation, Relation table) {
+  const Translation translation = translate(table, conditions_in_order(root, relation), nullptr);
+  if (translation.tested == NIL) return;
+  const Shares shares = relation->pages >= kFewestPages ? sample(table, *translation.condition) : Shares();
   if (settings.scan == kScanAlways) relation->pathlist = relation->partial_pathlist = NIL;
-  add_path(relation, &path);
+  add_path(relation, make_path(root, relation, translation, shares, 0));
+  if (!relation->consider_parallel || relation->lateral_relids != nullptr) return;
+  const int workers = compute_parallel_worker(relation, relation->pages, -1, max_parallel_workers_per_gather);
+  if (workers > 0) add_partial_path(relation, make_path(root, relation, translation, shares, workers));
 }
 
 void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEntry* entry) {
@@ -171,7 +189,7 @@ void add_paths(PlannerInfo* root, RelOptInfo* relation, Index number, RangeTblEn
   if (!is_wanted || !can_scan(root, relation, entry)) return;
   if (settings.scan == kScanAuto && loses_even_at_its_best(root, relation)) return;
   Relation table = table_open(entry->relid, NoLock);
-  if (table->rd_tableam == GetHeapamTableAmRoutine()) offer_path(root, relation, table);
+  if (table->rd_tableam == GetHeapamTableAmRoutine()) offer_paths(root, relation, table);
   table_close(table, NoLock);
 }
 

@@ -12,6 +12,7 @@ extern "C" {
 // clang-format on
 
 #include "access/heapam.h"
+#include "access/parallel.h"
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "access/visibilitymap.h"
@@ -25,6 +26,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/explain.h"
+#include "common/file_utils.h"
 #include "common/pg_prng.h"
 #include "executor/executor.h"
 #include "fmgr.h"
@@ -49,8 +51,11 @@ extern "C" {
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
+#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/predicate.h"
+#include "storage/proc.h"
+#include "storage/spin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"

@@ -24,14 +24,33 @@ constexpr int kMostBufferedPagesPending = 4 * kBatchPages;
 
 }  // namespace
 
-Survivors::Survivors(ScanState* scan, ScanCounts& counts)
+void ScanCounts::add(const ScanCounts& other) {
+  pages_by_gpu += other.pages_by_gpu;
+  pages_by_cpu += other.pages_by_cpu;
+  pages_from_file += other.pages_from_file;
+  pages_from_buffers += other.pages_from_buffers;
+  rows_dropped += other.rows_dropped;
+  paths |= other.paths;
+  if (other.pages_by_gpu > 0) memcpy(gpu_note, other.gpu_note, sizeof gpu_note);
+  if (other.pages_by_cpu > 0) memcpy(cpu_note, other.cpu_note, sizeof cpu_note);
+}
+
+void ScanPosition::reset() {
+  pg_atomic_init_u32(&next_block, 0);
+  pg_atomic_init_u32(&processes, 0);
+}
+
+Survivors::Survivors(ScanState* scan, ScanPosition& position, int planned_processes, ScanCounts& counts)
     : scan_(scan),
+      position_(position),
       counts_(counts),
-      pages_(scan->ss_currentRelation, scan->ps.state->es_snapshot, TablePages::Use::kScan),
+      pages_(scan->ss_currentRelation, scan->ps.state->es_snapshot),
       may_start_engine_(!counts.has_lost_worker),
       most_pending_(3 * settings.thread_count()),
       pending_(allocate<BatchRequest>(most_pending_)) {
   tuple_.t_tableOid = RelationGetRelid(scan->ss_currentRelation);
+  pg_atomic_add_fetch_u32(&position.processes, 1);
+  pages_.expect_questions(pages_.count() / planned_processes);
 }
 
 HeapTuple Survivors::next() {
@@ -58,53 +77,64 @@ HeapTuple Survivors::next() {
   }
 }
 
+/// They are all in one segment.
+Survivors::Range Survivors::take_pages(BlockNumber most) {
+  for (BlockNumber first = pg_atomic_read_u32(&position_.next_block); first < pages_.count();) {
+    const BlockNumber pages = std::min({most, pages_.count() - first, RELSEG_SIZE - first % RELSEG_SIZE});
+    if (pg_atomic_compare_exchange_u32(&position_.next_block, &first, first + pages))
+      return {first, static_cast<int>(pages)};
+  }
+  return {};
+}
+
 bool Survivors::move_to_next_page() {
   CHECK_FOR_INTERRUPTS();
   if (next_page_ < batch_.pages) return open_page_of_batch(), true;
-  if (next_block_ == pages_.count() && received_ == sent_) return channel_->close(), false;
   MemoryContext outer = MemoryContextSwitchTo(memory_);
-  const bool was_open = channel_->is_open() || (may_start_engine_ && try_to_start_engine());
-  const bool has_batch = channel_->is_open() && send_batches() && receive_batch();
+  if (may_start_engine_) try_to_start_engine();
+  if (channel_->is_open() && !send_batches()) go_on_without_worker();
+  const bool has_batch = received_ < sent_;
+  if (has_batch) receive_batch();
   MemoryContextSwitchTo(outer);
   if (has_batch) return true;
-  if (was_open) {
-    if (settings.engine == static_cast<int>(scan::Engine::kGpu)) channel_->raise_error();
-    ereport(WARNING, errmsg("flyball: %s", channel_->error.data),
-            errdetail("The scan goes on without its engines."));
-    counts_.has_lost_worker = true;
-    if (received_ < sent_) next_block_ = pending_[received_ % most_pending_].first_block;
-    received_ = sent_;
-  }
-  read_page_here(next_block_++);
+  const Range page = take_pages(1);
+  if (page.pages == 0) return channel_->close(), false;
+  read_page_here(page.first);
   return true;
 }
 
-/// Returns whether it asked the worker.
-bool Survivors::try_to_start_engine() {
+void Survivors::try_to_start_engine() {
+  const BlockNumber next_block = pg_atomic_read_u32(&position_.next_block);
+  if (next_block >= pages_.count()) return;
   const Translation translation =
       translate(scan_->ss_currentRelation, scan_->ps.plan->qual, scan_->ps.ps_ExprContext);
-  may_start_engine_ = translation.waits && next_block_ < kPagesToWaitForParameters;
-  const bool starts = !may_start_engine_ && translation.tested != NIL;
-  if (starts) {
+  may_start_engine_ = translation.waits && next_block < kPagesToWaitForParameters;
+  if (!may_start_engine_ && translation.tested != NIL) {
     const char* const path = pages_.path();
-    channel_->open(scan::worker::Request::kHeap,
-                   {{path, strlen(path)}, {translation.condition, translation.bytes()}}, pages_.count());
+    if (!channel_->open(scan::worker::Request::kHeap,
+                        {{path, strlen(path)}, {translation.condition, translation.bytes()}}, pages_.count()))
+      go_on_without_worker();
   }
   pfree(translation.condition);
-  return starts;
+}
+
+void Survivors::go_on_without_worker() {
+  if (settings.engine == static_cast<int>(scan::Engine::kGpu)) channel_->raise_error();
+  ereport(WARNING, errmsg("flyball: %s", channel_->error.data),
+          errdetail("The scan goes on without its engines."));
+  counts_.has_lost_worker = true;
 }
 
 bool Survivors::send_batches() {
-  const int64 window = std::min<int64>(1 + 4 * received_, most_pending_);
-  while (next_block_ < pages_.count() && sent_ - received_ < window &&
-         buffered_pending_ < kMostBufferedPagesPending) {
-    BatchRequest& request = pending_[sent_ % most_pending_];
-    const BlockNumber size = kFirstBatchPages << std::min<int64>(sent_, 10);
-    request.first_block = next_block_;
-    request.pages = static_cast<int>(std::min<BlockNumber>(
-        {size, kBatchPages, pages_.count() - next_block_, RELSEG_SIZE - next_block_ % RELSEG_SIZE}));
-    next_block_ += request.pages;
-    ++sent_;
+  // The processes share the worker's threads.
+  const int share = std::max(most_pending_ / static_cast<int>(pg_atomic_read_u32(&position_.processes)), 3);
+  const int64 window = std::min<int64>(1 + 4 * received_, share);
+  while (sent_ - received_ < window && buffered_pending_ < kMostBufferedPagesPending) {
+    const Range range = take_pages(std::min(kFirstBatchPages << std::min<int64>(sent_, 10), kBatchPages));
+    if (range.pages == 0) break;
+    BatchRequest& request = pending_[sent_++ % most_pending_];
+    request.first_block = range.first;
+    request.pages = range.pages;
     if (!send_batch(request)) return false;
   }
   return true;
@@ -128,12 +158,14 @@ bool Survivors::send_batch(BatchRequest& request) {
   return channel_->send(&request, sizeof request) && channel_->send(buffered_, buffered * BLCKSZ);
 }
 
-bool Survivors::receive_batch() {
-  if (!channel_->receive()) return false;
+void Survivors::receive_batch() {
+  if (channel_->is_open() && !channel_->receive()) go_on_without_worker();
   batch_ = pending_[received_++ % most_pending_];
   buffered_pending_ -=
       static_cast<int>(std::count(batch_.sources, batch_.sources + batch_.pages, Source::kBuffer));
   next_page_ = 0;
+  verdicts_ = nullptr;
+  if (!channel_->is_open()) return;
   const BatchReport& report = *channel_->take<BatchReport>();
   verdicts_ = channel_->take<Verdict>(batch_.pages);
   survivors_ = channel_->take<char>(0);
@@ -141,14 +173,14 @@ bool Survivors::receive_batch() {
   (report.by_gpu ? counts_.pages_by_gpu : counts_.pages_by_cpu) += batch_.pages;
   memcpy(report.by_gpu ? counts_.gpu_note : counts_.cpu_note, report.engine_note, sizeof report.engine_note);
   counts_.paths |= 1 << report.io;
-  return true;
 }
 
 void Survivors::open_page_of_batch() {
   const int page = next_page_++;
   const Source source = batch_.sources[page];
-  const Verdict& verdict = verdicts_[page];
   block_ = batch_.first_block + page;
+  if (verdicts_ == nullptr) return read_page_here(block_);
+  const Verdict& verdict = verdicts_[page];
   if (source != Source::kNowhere &&
       (!verdict.is_judged || (source == Source::kFile && !is_still_all_visible_[page])))
     return read_page_here(block_);

@@ -17,13 +17,23 @@ struct ScanCounts {
   char gpu_note[sizeof scan::worker::BatchReport::engine_note];
   char cpu_note[sizeof gpu_note];
   bool has_lost_worker;
+
+  void add(const ScanCounts& other);
+};
+
+/// How far a pass has come. A parallel scan keeps it in shared memory, and its processes take pages in turn.
+struct ScanPosition {
+  pg_atomic_uint32 next_block;
+  pg_atomic_uint32 processes;  ///< That have joined the pass.
+
+  void reset();
 };
 
 /// Without a worker, and for any page that an engine cannot judge, it gives every visible tuple.
 class Survivors {
  public:
   /// Its memory is the current context's, whose end also ends the pass.
-  Survivors(ScanState* scan, ScanCounts& counts);
+  Survivors(ScanState* scan, ScanPosition& position, int planned_processes, ScanCounts& counts);
 
   /// It lasts until the next call. Null at the end.
   HeapTuple next();
@@ -31,21 +41,28 @@ class Survivors {
  private:
   using BatchRequest = scan::worker::BatchRequest;
 
+  struct Range {
+    BlockNumber first;
+    int pages;  ///< 0 at the end of the table.
+  };
+
+  Range take_pages(BlockNumber most);
   bool move_to_next_page();
-  bool try_to_start_engine();
+  void try_to_start_engine();
+  void go_on_without_worker();
   bool send_batches();
   bool send_batch(BatchRequest& request);
-  bool receive_batch();
+  void receive_batch();
   void open_page_of_batch();
   void read_page_here(BlockNumber block);
 
   ScanState* scan_;
+  ScanPosition& position_;
   ScanCounts& counts_;
   MemoryContext memory_ = CurrentMemoryContext;
   TablePages pages_;
   Channel* channel_ = Channel::create();
   bool may_start_engine_;
-  BlockNumber next_block_ = 0;  ///< The first that has not been sent or read.
 
   // The batches that the worker has yet to answer, in a ring.
   int most_pending_;
@@ -58,7 +75,7 @@ class Survivors {
   // The batch that is being given out.
   BatchRequest batch_{};
   int next_page_ = 0;
-  const scan::heap::Verdict* verdicts_ = nullptr;
+  const scan::heap::Verdict* verdicts_ = nullptr;  ///< Null if the worker has not answered.
   const char* survivors_ = nullptr;
   bool is_still_all_visible_[scan::worker::kBatchPages];
 

@@ -2,7 +2,7 @@
 
 namespace flyball::postgres {
 
-TablePages::TablePages(Relation table, Snapshot snapshot, Use use)
+TablePages::TablePages(Relation table, Snapshot snapshot)
     : table_(table), snapshot_(snapshot), count_(RelationGetNumberOfBlocks(table)) {
   // As in a sequential scan, a large table goes through a small ring of buffers.
   if (count_ > static_cast<BlockNumber>(NBuffers) / 4) strategy_ = GetAccessStrategy(BAS_BULKREAD);
@@ -11,9 +11,6 @@ TablePages::TablePages(Relation table, Snapshot snapshot, Use use)
   const bool trusts_map = snapshot == nullptr || (IsMVCCSnapshot(snapshot) && !snapshot->takenDuringRecovery);
   if (!trusts_map || RecoveryInProgress() || !RelationNeedsWAL(table)) return;
   started_at_ = GetXLogInsertRecPtr();
-  constexpr int kBuffersForOneLookUp = 16;
-  if (use == Use::kScan && count_ > static_cast<BlockNumber>(NBuffers) / kBuffersForOneLookUp)
-    find_buffered_pages();
 }
 
 const char* TablePages::path() const {
@@ -24,8 +21,11 @@ const char* TablePages::path() const {
 #endif
 }
 
-/// This takes no lock. A buffer that is changing its page is clean, so either answer is right for it.
-void TablePages::find_buffered_pages() {
+/// One look at every buffer can be quicker than looking each page up. It takes no lock: a buffer that is
+/// changing its page is clean, so either answer is right for it.
+void TablePages::expect_questions(BlockNumber pages) {
+  constexpr BlockNumber kBuffersForOneLookUp = 16;
+  if (XLogRecPtrIsInvalid(started_at_) || pages <= NBuffers / kBuffersForOneLookUp) return;
   buffered_ = allocate<bits8>(count_ / 8 + 1);
   for (int i = 0; i < NBuffers; ++i) {
     const BufferTag tag = GetBufferDescriptor(i)->tag;

@@ -14,11 +14,11 @@ namespace flyball::postgres {
 
 class TablePages {
  public:
-  /// A scan will ask about every page, and a sample about only a few.
-  enum class Use { kScan, kSample };
-
   /// Its memory is the current context's.
-  TablePages(Relation table, Snapshot snapshot, Use use);
+  TablePages(Relation table, Snapshot snapshot);
+
+  /// Readies `is_in_buffers` for so many calls.
+  void expect_questions(BlockNumber pages);
 
   BlockNumber count() const { return count_; }
   /// Of its first segment, from the server's data folder.
@@ -33,8 +33,6 @@ class TablePages {
   int copy_visible(BlockNumber block, char* copy) const;
 
  private:
-  void find_buffered_pages();
-
   Relation table_;
   Snapshot snapshot_;
   BlockNumber count_;

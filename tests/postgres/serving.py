@@ -15,6 +15,10 @@ from postgres_server import Server
 
 # A sequential scan then gives its rows, and meets its errors, in the order of the pages.
 IN_ORDER = {"max_parallel_workers_per_gather": 0, "synchronize_seqscans": "off"}
+# Every scan then runs in three processes, however small its table.
+IN_PARALLEL = "SET max_parallel_workers_per_gather = 2;" + "".join(
+    f"SET {name} = 0;" for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size")
+)
 SETTINGS = {**IN_ORDER, "autovacuum": "off", "shared_buffers": "16MB", "timezone": "America/New_York"}
 SETTINGS["bgwriter_lru_maxpages"] = 0  # A page cannot be evicted while it is being written.
 
@@ -47,19 +51,19 @@ def quoted(text):
 def ask_worker(folder, env, version=1):
     """Opens a scan on the GPU as the extension would, and returns whether that was refused, and why."""
     (folder / "pg_stat_tmp").mkdir(parents=True, exist_ok=True)
-    (control, workers), (ours, theirs) = socket.socketpair(), socket.socketpair()
-    worker = [BUILD / "bin" / "flyball-scan-worker"]
-    with (
-        subprocess.Popen(worker, stdin=workers, cwd=folder, env=os.environ | env | ENDS_AT_ONCE),
-        control,
-        ours,
-        workers,
-        theirs,
-    ):
-        socket.send_fds(control, [b"x"], [theirs.fileno()])
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as ours:
+        listener.bind("")
+        listener.listen()
+        ours.connect(listener.getsockname())
+        command = [BUILD / "bin" / "flyball-scan-worker"]
+        worker = subprocess.Popen(command, stdin=listener, cwd=folder, env=os.environ | env | ENDS_AT_ONCE)
+        listener.close()
         ours.sendall(struct.pack("10i", version, 0, 1, 0, 1, 0, 1, 0, 131072, 10) + bytes(10))
         size, is_error = struct.unpack("q?7x", ours.recv(16, socket.MSG_WAITALL))
-        return is_error, ours.recv(size, socket.MSG_WAITALL).decode() if size else ""
+        said = ours.recv(size, socket.MSG_WAITALL).decode() if size else ""
+    worker.kill()
+    worker.wait()
+    return is_error, said
 
 
 def use_standin_gpu(server):

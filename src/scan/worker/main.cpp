@@ -1,6 +1,7 @@
 // flyball-scan-worker runs the scans of one PostgreSQL session. It is a process of its own, so that no fault
 // of a GPU's driver, and none of its threads or libraries, can reach the server.
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -14,17 +15,6 @@ namespace {
 /// After one or two such spells with no scan it ends, which frees its share of the GPU. The session starts
 /// another when it needs one.
 constexpr int kIdleMilliseconds = 30'000;
-
-/// None once the session has ended.
-Fd receive_socket() {
-  char byte = 0;
-  iovec content{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr message{
-      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  if (recvmsg(STDIN_FILENO, &message, MSG_CMSG_CLOEXEC) <= 0 || CMSG_FIRSTHDR(&message) == nullptr) return {};
-  return Fd(load_unaligned<int>(CMSG_DATA(CMSG_FIRSTHDR(&message))));
-}
 
 void serve(Fd socket, Engines& engines) {
   Connection connection(std::move(socket));
@@ -46,7 +36,7 @@ void serve(Fd socket, Engines& engines) {
     const int ready = poll(&session, 1, kIdleMilliseconds);
     if (ready == 0 && was_idle) break;
     if (ready <= 0) continue;
-    Fd socket = receive_socket();
+    Fd socket(accept4(STDIN_FILENO, nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) break;
     ++open_scans;
     std::thread([&, socket = std::move(socket)]() mutable {
@@ -61,14 +51,15 @@ void serve(Fd socket, Engines& engines) {
 }  // namespace flyball::scan::worker
 
 int main() {
-  int type = 0;
-  socklen_t size = sizeof type;
-  if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {
+  int is_listening = 0;
+  socklen_t size = sizeof is_listening;
+  if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size) != 0 || is_listening == 0) {
     fmt::print(stderr,
                "flyball-scan-worker is started by PostgreSQL's flyball extension. To scan files, run flyball "
                "scan.\n");
     return 2;
   }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // It ends with its session.
   std::signal(SIGPIPE, SIG_IGN);
   flyball::scan::worker::serve_session();
 }

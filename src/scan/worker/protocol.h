@@ -1,19 +1,17 @@
 // What the PostgreSQL extension and its worker process say to each other.
 //
-// A session starts one worker, whose standard input is a socket. For each scan it passes one end of a new
-// socket over that one. The worker ends when the first socket closes, and a scan ends when its own does.
+// A session starts one worker, whose standard input is a listening socket. Each scan connects to that, from
+// each process that takes part in it, and ends when the connection closes.
 //
 // A scan begins with an Opening and the strings that it counts. The worker answers with a Reply.
 //
 //   kHeap     Strings: the table's first file, and the Condition. Then any number of BatchRequests, each
-//   followed by
-//             its buffered pages. Each gets, in order, a Reply with a BatchReport, the Verdicts and the
-//             survivors.
+//             followed by its buffered pages. Each gets, in order, a Reply with a BatchReport, the Verdicts
+//             and the survivors.
 //   kColumns  Strings: a path. The Reply has the number of rows as a double, and for each column a ColumnKind
 //             in one byte, its name, and its PostgreSQL type.
 //   kRows     Strings: a path, a condition in the scan's SQL, and a list of columns. Replies follow, each
-//   with a
-//             RowsReport and a string for each cell of those rows, until one has no rows.
+//             with a RowsReport and a string for each cell of those rows, until one has no rows.
 //
 // A string is its size, as an int, and then its bytes and a zero. A size of -1 is a null, and nothing follows
 // it.
