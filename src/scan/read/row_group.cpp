@@ -165,8 +165,10 @@ class RowGroup::Pass {
   int64_t step_for(double row_bytes) const {
     const ReadSpec& read_spec = *group_.read_spec_;
     if (read_spec.only_counts()) return group_.rows_;
-    // What the host decodes should stay in its caches, while a GPU wants many pages at once.
-    const int64_t bytes = read_spec.morsel_bytes / (read_spec.is_for_gpu && group_.is_divisible() ? 1 : 8);
+    // What the host decodes should stay in its caches. A GPU wants a whole row group of the usual size, since
+    // it decodes the dictionaries again for each step.
+    const int64_t bytes = read_spec.is_for_gpu && group_.is_divisible() ? 3 * read_spec.morsel_bytes
+                                                                        : read_spec.morsel_bytes / 8;
     const auto most = static_cast<int64_t>(
         std::clamp(static_cast<double>(bytes) / (1 + row_bytes + read_spec.made_row_bytes), 1.0, 1048576.0));
     const int64_t steps = (group_.rows_ - 1) / most + 1;
