@@ -50,6 +50,7 @@ struct Stats {
 
 #define FLYBALL_CUFILE_FUNCTIONS(X)                                               \
   X(Outcome, open, cuFileDriverOpen, ())                                          \
+  X(Outcome, close, cuFileDriverClose_v2, ())                                     \
   X(Outcome, register_file, cuFileHandleRegister, (Handle*, Descriptor*))         \
   X(void, deregister_file, cuFileHandleDeregister, (Handle))                      \
   X(Outcome, register_buffer, cuFileBufRegister, (const void*, std::size_t, int)) \

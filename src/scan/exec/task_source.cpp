@@ -21,7 +21,7 @@ Result<TableFile> TaskSource::open(std::size_t file) {
     route.reason = "cuFile serves only the GPU engine";
   if (route.io == Io::kDirect && wanted != Io::kDirect && engine_.computes_on_gpu()) {
     const std::string cold = wanted == Io::kAuto ? route.reason + ", and " : "";
-    route = try_cufile(engine_.device(), data, wanted == Io::kCuFile);
+    route = try_cufile(engine_.device(), data, wanted == Io::kCuFile, cufile_driver_);
     route.reason.insert(0, cold);
   }
   data.io_counters = io_counters_;

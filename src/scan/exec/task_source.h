@@ -35,6 +35,7 @@ class TaskSource {
   const Plan& plan_;
   const RunEngine& engine_;
   const std::shared_ptr<IoCounters> io_counters_ = std::make_shared<IoCounters>();
+  CuFileDriver cufile_driver_;
   std::vector<double> file_starts_{0};
   std::optional<TableFile> reader_;
   std::size_t file_ = 0;

@@ -8,29 +8,44 @@
 namespace flyball::scan {
 namespace {
 
-std::atomic<bool> started = false;
-
-Result<cufile::Api> start() {
+Result<cufile::Api> load_library() {
   FLY_ASSIGN(const cufile::Api api, cufile::load());
   // It would otherwise leave a cufile.log in the working folder.
   if (api.set_text != nullptr && std::getenv("CUFILE_LOGFILE_PATH") == nullptr &&
       std::getenv("CUFILE_ENV_PATH_JSON") == nullptr) {
     api.set_text(cufile::kLogFileParameter, "/dev/null");
   }
-  if (const int code = api.open().code; code != cufile::kSuccess && code != cufile::kAlreadyOpen) {
-    return fail("cuFile's driver does not open (error {})", code);
-  }
-  if (api.set_stats_level != nullptr && api.start_stats != nullptr) {
-    api.set_stats_level(cufile::kStatsForEachGpu);
-    api.start_stats();
-  }
-  started = true;
   return api;
 }
 
 const Result<cufile::Api>& library() {
-  static const auto& api = *new Result<cufile::Api>(start());
+  static const auto& api = *new Result<cufile::Api>(load_library());
   return api;
+}
+
+std::mutex driver_mutex;
+int driver_users = 0;
+bool opened_driver = false;  ///< The program that flyball is a part of may have opened it instead.
+
+Result<CuFileDriver> use_driver(Device& device) {
+  FLY_ASSIGN(const cufile::Api api, library());
+  const std::lock_guard lock(driver_mutex);
+  if (driver_users == 0) {
+    const int code = api.open().code;
+    if (code != cufile::kSuccess && code != cufile::kAlreadyOpen)
+      return fail("cuFile's driver does not open (error {})", code);
+    opened_driver = code == cufile::kSuccess;
+    if (api.set_stats_level != nullptr && api.start_stats != nullptr) {
+      api.set_stats_level(cufile::kStatsForEachGpu);
+      api.start_stats();
+    }
+  }
+  ++driver_users;
+  return CuFileDriver(&device, [](Device* used) {
+    const Device::Scope scope(*used);
+    const std::lock_guard closing(driver_mutex);
+    if (--driver_users == 0 && opened_driver) library()->close();
+  });
 }
 
 /// Opening cuFile's driver is slow, so it is left alone where there is no way for DMA to work.
@@ -40,17 +55,17 @@ bool could_do_dma(const DataFile& file) {
 }
 
 /// Whether the test read went by DMA.
-Result<bool> register_and_test(Device& device, DataFile& file) {
+Result<bool> register_and_test(Device& device, DataFile& file, CuFileDriver& driver) {
   const Device::Scope scope(device);
   FLY_TRY(scope.status);
-  FLY_TRY(library());
+  FLY_ASSIGN(driver, use_driver(device));
   cufile::Descriptor descriptor;
   descriptor.fd = file.direct_fd();
   cufile::Handle handle = nullptr;
   if (const int code = library()->register_file(&handle, &descriptor).code; code != cufile::kSuccess) {
     return fail("cuFile does not accept the file (error {})", code);
   }
-  file.cufile = std::shared_ptr<void>(handle, library()->deregister_file);
+  file.cufile = {handle, [driver](cufile::Handle registered) { library()->deregister_file(registered); }};
   FLY_ASSIGN(const BufferPtr block, device.allocate(kBlock));
   const CuFileReads before = cufile_reads();
   if (!read_by_cufile(file, 0, kBlock, *registered_with_cufile(device, block), 0))
@@ -64,8 +79,7 @@ CuFileReads cufile_reads() {
   // With room to spare, should a later cuFile's record be longer.
   std::vector<cufile::Stats> stats(4);
   CuFileReads reads;
-  if (!started || library()->stats == nullptr || library()->stats(stats.data()).code != cufile::kSuccess)
-    return reads;
+  if (library()->stats == nullptr || library()->stats(stats.data()).code != cufile::kSuccess) return reads;
   for (const cufile::GpuStats& gpu : stats[0].gpus) {
     reads.by_dma += gpu.p2p_reads + gpu.nvfs_reads;
     reads.ordinary += gpu.posix_reads;
@@ -73,10 +87,10 @@ CuFileReads cufile_reads() {
   return reads;
 }
 
-Route try_cufile(Device& device, DataFile& file, bool forced) {
+Route try_cufile(Device& device, DataFile& file, bool forced, CuFileDriver& driver) {
   if (!forced && !could_do_dma(file))
     return {Io::kDirect, "GPUDirect Storage needs an NVMe disk or the nvidia-fs module"};
-  const Result<bool> dma = register_and_test(device, file);
+  const Result<bool> dma = register_and_test(device, file, driver);
   if (dma && *dma) return {Io::kCuFile, "cuFile's counters show DMA for a test read", true};
   if (dma && forced) return {Io::kCuFile, "it was asked for, though cuFile's counters show no DMA"};
   file.cufile.reset();
@@ -105,9 +119,11 @@ Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, co
 
 BufferPtr registered_with_cufile(Device& device, BufferPtr buffer) {
   const auto* address = reinterpret_cast<const void*>(buffer->address());
-  if (library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess) return buffer;
+  const Result<CuFileDriver> driver = use_driver(device);
+  if (!driver || library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess)
+    return buffer;
   arrow::Buffer* same = buffer.get();
-  return {same, [&device, buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
+  return {same, [&device, driver, buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
             const Device::Scope scope(device);
             library()->deregister_buffer(address);
             buffer.reset();

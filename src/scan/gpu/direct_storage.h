@@ -6,6 +6,10 @@
 
 namespace flyball::scan {
 
+/// cuFile's driver stays open while a copy of this lives. Left to close itself as the process exits, it calls
+/// CUDA too late, and crashes.
+using CuFileDriver = std::shared_ptr<void>;
+
 /// For the whole process, so far.
 struct CuFileReads {
   std::uint64_t by_dma = 0;
@@ -16,12 +20,12 @@ struct CuFileReads {
   }
 };
 
-/// Zeros until a file has been tried, and with a cuFile that has no counters.
+/// The driver must be open. They are zeros with a cuFile that has no counters.
 CuFileReads cufile_reads();
 
 /// Tries a read of a file that is open for O_DIRECT. If cuFile is to be used, it leaves the file registered.
-/// Unless `forced`, it is used only for DMA.
-Route try_cufile(Device& device, DataFile& file, bool forced);
+/// Unless `forced`, it is used only for DMA. The driver is slow to open, so keep `driver` for the next file.
+Route try_cufile(Device& device, DataFile& file, bool forced, CuFileDriver& driver);
 
 /// `offset`, `size` and `at` are multiples of kBlock.
 Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, const arrow::Buffer& into,

@@ -24,8 +24,9 @@ std::vector<Check> examine_scan(const std::string& sample) {
   int minor = 0;
   compiler->version(&major, &minor);
   Route route{Io::kCache, "the file system refuses O_DIRECT"};
+  CuFileDriver driver;
   if (const auto file = DataFile::open(sample); file && (*file)->open_direct())
-    route = try_cufile(**device, **file, false);
+    route = try_cufile(**device, **file, false, driver);
   return {
       {"scan-gpu", {}, Check::Level::kOk, fmt::format("{}, with NVRTC {}.{}", (*device)->name, major, minor)},
       {"scan-path",

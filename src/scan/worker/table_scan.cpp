@@ -84,7 +84,7 @@ class TableScan {
     const FileSummary summary{.raw = true, .bytes = static_cast<double>(file_->size())};
     io_ = choose_route(*file_, summary, wanted, Engine::kCpu).io;
     if (io_ == Io::kDirect && wanted != Io::kDirect && device != nullptr)
-      io_ = try_cufile(*device, *file_, wanted == Io::kCuFile).io;
+      io_ = try_cufile(*device, *file_, wanted == Io::kCuFile, cufile_driver_).io;
   }
 
   Status send_results() {
@@ -109,6 +109,7 @@ class TableScan {
   Engines& engines_;
   std::shared_ptr<const heap::Condition> condition_;
   const std::shared_ptr<IoCounters> counters_ = std::make_shared<IoCounters>();
+  CuFileDriver cufile_driver_;
   i64 segment_ = -1;
   std::shared_ptr<DataFile> file_ = counted(std::make_shared<DataFile>());
   Io io_ = Io::kAuto;

@@ -22,6 +22,14 @@ namespace {
 std::atomic<int> stats_level = 0;
 std::atomic<std::uint64_t> reads = 0;
 
+/// The real one crashes if it is left to close itself.
+struct Driver {
+  std::atomic<int> users = 0;
+  ~Driver() {
+    if (users != 0) std::fputs("stand-in cuFile: the driver is open at exit\n", stderr), std::abort();
+  }
+} driver;
+
 bool behaves(std::string_view how) {
   const char* mode = std::getenv("STANDIN_CUFILE");
   return how == (mode != nullptr ? mode : "dma");
@@ -37,13 +45,15 @@ Outcome in_context() {
 
 extern "C" {
 
-Outcome cuFileDriverOpen() { return {}; }
+Outcome cuFileDriverOpen() { return ++driver.users, Outcome{}; }
+Outcome cuFileDriverClose_v2() { return --driver.users, in_context(); }
 Outcome cuFileBufRegister(const void*, std::size_t, int) { return in_context(); }
 Outcome cuFileBufDeregister(const void*) { return in_context(); }
 Outcome cuFileSetStatsLevel(int level) { return stats_level = level, Outcome{}; }
 Outcome cuFileStatsStart() { return {}; }
 
 Outcome cuFileHandleRegister(Handle* handle, Descriptor* descriptor) {
+  if (driver.users == 0) return {5001};
   if (behaves("refuse")) return {5027};
   if (descriptor->type != kDescriptorIsFd || (fcntl(descriptor->fd, F_GETFL) & O_DIRECT) == 0) return {5020};
   return *handle = new int(descriptor->fd), Outcome{};
