@@ -105,9 +105,10 @@ def load(server: Server, size: int) -> list[Path]:
 def race(session: Session, modes: list[str], repeats: int) -> None:
     rows = []
     for name, query in QUERIES.items():
-        # Forcing GpuScan on a query that keeps half would only take time.
-        turn = [mode for mode in modes if name != "keeps half" or "engine" not in mode]
-        times = repeats * (20 if "LIMIT" in query else 1)  # It takes under a millisecond, which noise would swamp.
+        # A LIMIT ends in under a millisecond. Noise would swamp that, as would a forced scan's threads as they stop.
+        is_quick = "LIMIT" in query
+        turn = [mode for mode in modes if "engine" not in mode or not (is_quick or name == "keeps half")]
+        times = repeats * (100 if is_quick else 1)
         runs = [{mode: session.measure(mode, query) for mode in turn} for _ in range(times)]
         assert len({run.rows for own in runs for run in own.values()}) == 1, f"the scans disagree on {query}"
         best = {mode: min((run[mode] for run in runs), key=lambda run: run.seconds) for mode in turn}
