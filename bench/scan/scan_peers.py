@@ -64,7 +64,8 @@ def with_duckdb(name: str, files: list[str]) -> Callable[[], int]:
     def run() -> int:
         if name in TRIP_FILTERS:
             trips = database.read_parquet(f"{files[0]}/*/*/*.parquet", hive_partitioning=True)
-            return sum(map(len, trips.filter(TRIP_FILTERS[name]).to_arrow_reader()))
+            # Asked for a stream of batches, it would leave most cores idle.
+            return len(trips.filter(TRIP_FILTERS[name]).to_arrow_table())
         if files[0].endswith(".parquet"):
             return len(database.read_parquet(files).filter(FILTERS[name]).to_arrow_table())
         # DuckDB reads Arrow files through pyarrow. Given a bare stream of the mapped file, it does its own filtering.
