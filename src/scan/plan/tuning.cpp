@@ -13,26 +13,32 @@ constexpr std::int64_t kMorselBytes = 32 << 20;
 constexpr std::int64_t kAllMorselsBytes = 512 << 20;
 constexpr int kMostDefaultThreads = 32;
 
-// From bench/scan/scan.py on an H200. Both engines read alike, so the GPU saves only computing and decoding.
+// From bench/scan/scan.py on an H100 and an H200. Both engines read alike, so the GPU saves only computing
+// and decoding.
 constexpr double kGpuStartSeconds = 0.45;
 constexpr double kCpuNanosPerByte = 0.02;
-// What the CPU engine takes for a decoded byte of Parquet, less the copying that either engine does.
-constexpr double kDecodeNanosPerByte = 0.35;
+// For a decoded byte of Parquet: the CPU time of either engine, and the GPU's own time.
+constexpr double kDecodeNanosPerByte = 0.53;
+constexpr double kFeedNanosPerByte = 0.15;
+constexpr double kGpuDecodeNanosPerByte = 0.023;
 // What the host has decoded must be copied once more to reach the GPU, while the CPU computes on it in its
 // cache.
 constexpr double kSendNanosPerByte = 0.2;
 
 int cores() { return usable_cores().value_or(kMostDefaultThreads); }
 
-/// What the CPU engine would spend on computing, and the GPU engine would not. It may be negative.
-double nanos_saved(const Plan& plan) {
+/// The CPU engine's time on so many cores, less the GPU engine's, times those cores. It may be negative.
+double nanos_saved(const Plan& plan, int used_cores) {
+  // Many cores feed pages faster than a GPU decodes them.
+  const double per_decoded_byte =
+      kDecodeNanosPerByte - std::max(kFeedNanosPerByte, kGpuDecodeNanosPerByte * used_cores);
   double rows = 0;
   double decoded_rows = 0;
   double nanos = 0;
   for (const FileSummary& summary : plan.summaries) {
     rows += summary.rows;
     decoded_rows += summary.raw || summary.page_bytes > 0 ? 0 : summary.rows;
-    nanos += summary.raw ? summary.bytes * kCpuNanosPerByte : summary.gpu_decoded_bytes * kDecodeNanosPerByte;
+    nanos += summary.raw ? summary.bytes * kCpuNanosPerByte : summary.gpu_decoded_bytes * per_decoded_byte;
   }
   const std::map<int, double>& coded_rows = plan.read_spec.facts->coded_rows;
   for (const Node& node : plan.program.nodes) {
@@ -72,10 +78,11 @@ void choose_engine(Plan& plan) {
   constexpr std::int64_t kEarlyLimit = 100'000;
   if (!plan.aggregates() && query.limit && *query.limit <= kEarlyLimit)
     return choose(Engine::kCpu, "the limit may end the scan early");
-  const double nanos = nanos_saved(plan);
+  const int used_cores = std::min(query.threads, cores());
+  const double nanos = nanos_saved(plan, used_cores);
   if (nanos < 0)
     return choose(Engine::kCpu, "computing on the decoded rows takes less than sending them to a GPU");
-  const Seconds saved{nanos * 1e-9 / std::min(query.threads, cores()) / query.shard.world};
+  const Seconds saved{nanos * 1e-9 / used_cores / query.shard.world};
   choose(saved.count() > kGpuStartSeconds ? Engine::kGpu : Engine::kCpu,
          fmt::format("a GPU would save about {} of computing, and takes about {} to start",
                      format_duration(saved), format_duration(Seconds{kGpuStartSeconds})));
