@@ -14,6 +14,7 @@ import pyarrow as pa
 import pytest
 from conftest import BUILD, ROOT, SANITIZED, flyball
 
+INHERITED = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
 unsanitized = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 
 
@@ -28,7 +29,7 @@ def points(tmp_path):
 def python(code, path, env=None):
     """Runs code in a process of its own, since the loader reads its path only at the start."""
     prelude = f"import flyball, numpy as np, pyarrow as pa, pytest\npath = {str(path)!r}\n"
-    env = os.environ | GPU | SMALL_MORSELS | {"PYTHONPATH": str(BUILD / "python")} | (env or {})
+    env = os.environ | GPU | SMALL_MORSELS | {"PYTHONPATH": os.pathsep.join([str(BUILD / "python"), *INHERITED])} | (env or {})
     done = subprocess.run(
         [sys.executable, "-c", prelude + textwrap.dedent(code)],
         env=env,
@@ -244,7 +245,9 @@ def test_pip_installs_it_from_a_repository(points, tmp_path):
     subprocess.run([*git, "add", "--all"], check=True, cwd=ROOT)
     subprocess.run([*git, "commit", "-q", "--no-gpg-sign", "-m", "Test"], check=True, cwd=ROOT)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-build-isolation"]
-    pip += ["--no-cache-dir", "-C", "cmake.define.FLYBALL_WERROR=ON", "--target", tmp_path / "site"]
+    pip += ["--no-cache-dir", "--target", tmp_path / "site"]
+    if os.environ.get("FLYBALL_TOOLCHAIN") == "conda":  # Another compiler may warn falsely inside a library.
+        pip += ["-C", "cmake.define.FLYBALL_WERROR=ON"]
     subprocess.run([*pip, f"git+file://{repository}"], check=True)
     shutil.rmtree(repository)
     code = """
