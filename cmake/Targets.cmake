@@ -21,17 +21,28 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fsta
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # GCC 12 raises it falsely inside std::string
 endif()
+# With more memory GCC collects its garbage less often, and compiles a unit of many sources a tenth quicker.
+if(FLYBALL_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(--param=ggc-min-heapsize=600000)
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 if(FLYBALL_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Code that runs under the sanitizers links this. Libraries loaded into other people's programs do not.
+# Code that runs under the sanitizers links this. Libraries loaded into other people's programs do not, so they
+# have the same flags in every build, and are compiled only once.
 add_library(flyball_checked INTERFACE)
 if(FLYBALL_SANITIZE)
-  target_compile_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE} -fno-sanitize-recover=all
+  # -Og compiles quickest. A target whose tests compute a lot sets FLYBALL_COMPUTES. It is then optimized, and not
+  # checked for a use of the stack after a return, which alone would make it five times as slow.
+  set(for_speed $<$<CXX_COMPILER_ID:GNU>:--param=asan-use-after-return=0>)
+  target_compile_options(flyball_checked INTERFACE $<IF:$<BOOL:$<TARGET_PROPERTY:FLYBALL_COMPUTES>>,${for_speed},-Og>
+    -g1 -fsanitize=${FLYBALL_SANITIZE} -fno-sanitize-recover=all
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<BOOL:${FLYBALL_FUZZ}>:-fsanitize=fuzzer-no-link>)
-  target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE})
+  # A program that can be loaded anywhere has a million addresses to fix at each start, and the tests start thousands.
+  target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE}
+    $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

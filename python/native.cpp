@@ -249,5 +249,5 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "flyball._native", nullptr, 0, 
 
 }  // namespace
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-*)
 PyMODINIT_FUNC PyInit__native() { return PyModuleDef_Init(&definition); }

@@ -6,7 +6,7 @@ extern "C" {
 
 PG_MODULE_MAGIC;
 
-void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+void _PG_init() {  // NOLINT(clang-diagnostic-reserved-*)
   flyball::postgres::define_settings();
   flyball::postgres::install_planner_hooks();
 }

@@ -1,5 +1,5 @@
 // CUDA's built-ins for kernels that run on the host. The threads of a block are fibres, which take turns.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-*)
 #pragma once
 
 #define __CUDACC_RTC__
@@ -58,4 +58,4 @@ inline void atomicXor(unsigned* word, unsigned bits) { *word ^= bits; }
 inline void atomicMax(unsigned long long* word, unsigned long long value) {
   *word = value > *word ? value : *word;
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-*)
