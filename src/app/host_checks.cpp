@@ -99,8 +99,9 @@ std::vector<Check> examine_host(const std::string& state_dir) {
   } else {
     checks.fault("driver", host.error());
   }
-  checks.expect(has_admin_rights(), "permission", "may lock clocks (CAP_SYS_ADMIN)", Level::kLimited,
-                "may only watch", "Run as root for --apply. A container also needs CAP_SYS_ADMIN.");
+  checks.expect(has_admin_rights(), "permission", "has the right to lock clocks (CAP_SYS_ADMIN)",
+                Level::kLimited, "may only watch",
+                "Run as root for --apply. A container also needs CAP_SYS_ADMIN.");
   checks.expect(!read_only_environment(), "read-only", "FLYBALL_READ_ONLY is not set", Level::kLimited,
                 "FLYBALL_READ_ONLY is set", "Every write is refused. Unset it for --apply.");
   examine_state(checks, state_dir);

@@ -67,6 +67,7 @@ def test_a_job_has_its_owner_gpus_and_decisions_and_its_name_stays_text(live):
     assert row["measured_cost"] == pytest.approx(row["measured_joules"] / 3.6e6 * 0.5, abs=1e-5)
     assert {"measuring", "trial"} < {spell["reason"] for spell in report["decisions"]}
     assert savings(live.state, "--job", row["key"])["rows"][0]["key"] == row["key"]
+    assert "trial at the unlocked clock" in flyball("savings", "--state-dir", live.state, "--job", row["key"]).stdout
 
     with contextlib.closing(sqlite3.connect(live.state / "ledger.db")) as database, database:
         database.execute("UPDATE usage SET owner = ?", [name])

@@ -119,7 +119,7 @@ std::string host_status_text(const HostStatus& status, Seconds now) {
       status.mode,
       {.budget = status.defaults.budget, .protect = status.defaults.protect, .steer = status.steers},
       status.elapsed};
-  Table jobs({">GPU", "job", "owner", ">energy", "terms", "by"});
+  Table jobs({">GPU", "job", "owner", ">energy", "terms", "terms set by"});
   bool any_job = false;
   for (const HostGpu& gpu : status.gpus) {
     view.gpus.push_back(gpu.status);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/base/text.h"
+#include "governor/control/status.h"
 
 namespace flyball::governor {
 namespace {
@@ -107,6 +108,14 @@ Grid in_money(const SavingsView& view) {
   return grid;
 }
 
+/// The ledger stores a decision by its stable name.
+std::string meaning_of(const std::string& decision) {
+  for (int reason = 0; reason < kReasonCount; ++reason) {
+    if (decision == reason_id(static_cast<Reason>(reason))) return reason_text(static_cast<Reason>(reason));
+  }
+  return decision == "watching" ? "only watched, with no clock changed" : "";
+}
+
 void add_decisions(const Savings& savings, Sheet& sheet) {
   if (savings.decisions.empty()) return;
   sheet.about_decisions =
@@ -115,13 +124,14 @@ void add_decisions(const Savings& savings, Sheet& sheet) {
                                                         : counted(savings.gpus.size(), "GPU"),
                   savings.total.budget > 0 ? fmt::format("with a budget of {:g}%", 100 * savings.total.budget)
                                            : "with no budget to spend");
-  sheet.decisions = {{"decision", ">GPU time", ">mean MHz", ">lowest ceiling"}};
+  sheet.decisions = {{"decision", ">GPU time", ">mean MHz", ">lowest ceiling", "meaning"}};
   for (const TimeByDecision& decision : savings.decisions) {
     if (decision.seconds <= 0) continue;
     sheet.decisions.push_back(
         {decision.reason, format_duration(Seconds{decision.seconds}),
          decision.mhz_seconds > 0 ? fmt::format("{:.0f}", decision.mhz_seconds / decision.seconds) : "-",
-         decision.lowest_ceiling_mhz > 0 ? fmt::format("{:.0f}", decision.lowest_ceiling_mhz) : "none"});
+         decision.lowest_ceiling_mhz > 0 ? fmt::format("{:.0f}", decision.lowest_ceiling_mhz) : "none",
+         meaning_of(decision.reason)});
   }
 }
 

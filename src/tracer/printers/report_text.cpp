@@ -52,7 +52,7 @@ std::string split_table(const Report& report, std::size_t width) {
   if (report.run.hidden_host.value_or(0) > 0) {
     text += paragraph(
         "",
-        fmt::format("Hidden behind GPU work, and in no part: {} of host time{}.",
+        fmt::format("The host also worked for {}{} while the GPU was busy. The table leaves that out.",
                     format_nanos(*report.run.hidden_host),
                     report.iteration
                         ? fmt::format(" ({} an iteration)", format_nanos(*report.iteration->mean.hidden_host))
