@@ -29,7 +29,8 @@ def points(tmp_path):
 def python(code, path, env=None):
     """Runs code in a process of its own, since the loader reads its path only at the start."""
     prelude = f"import flyball, numpy as np, pyarrow as pa, pytest\npath = {str(path)!r}\n"
-    env = os.environ | GPU | SMALL_MORSELS | {"PYTHONPATH": os.pathsep.join([str(BUILD / "python"), *INHERITED])} | (env or {})
+    packages = {"PYTHONPATH": os.pathsep.join([str(BUILD / "python"), *INHERITED])}
+    env = os.environ | GPU | SMALL_MORSELS | packages | (env or {})
     done = subprocess.run(
         [sys.executable, "-c", prelude + textwrap.dedent(code)],
         env=env,
