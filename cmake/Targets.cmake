@@ -37,9 +37,18 @@ if(FLYBALL_SANITIZE)
   # -Og compiles quickest. A target whose tests compute a lot sets FLYBALL_COMPUTES. It is then optimized, and not
   # checked for a use of the stack after a return, which alone would make it five times as slow.
   set(for_speed $<$<CXX_COMPILER_ID:GNU>:--param=asan-use-after-return=0>)
-  target_compile_options(flyball_checked INTERFACE $<IF:$<BOOL:$<TARGET_PROPERTY:FLYBALL_COMPUTES>>,${for_speed},-Og>
+  set(options $<IF:$<BOOL:$<TARGET_PROPERTY:FLYBALL_COMPUTES>>,${for_speed},-Og>
     -g1 -fsanitize=${FLYBALL_SANITIZE} -fno-sanitize-recover=all
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<BOOL:${FLYBALL_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  if(FLYBALL_SANITIZE STREQUAL thread)
+    # A target that sets FLYBALL_ONE_THREAD has no race to find, so the release build's objects serve here too.
+    set(options "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:FLYBALL_ONE_THREAD>>>:${options}>")
+  elseif(NOT FLYBALL_FUZZ)
+    # These checks guard every use of a pointer, and their messages would be half of each program. Without a message,
+    # a failed check raises SIGILL, and the address sanitizer prints the stack.
+    list(APPEND options -fsanitize-trap=null,alignment,pointer-overflow,object-size,nonnull-attribute)
+  endif()
+  target_compile_options(flyball_checked INTERFACE "${options}")
   # A program that can be loaded anywhere has a million addresses to fix at each start, and the tests start thousands.
   target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE}
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
@@ -81,8 +90,11 @@ function(flyball_tests library folder)
     add_executable(${test} ${tests})
     target_link_libraries(${test} PRIVATE flyball_${library} GTest::gtest_main)
     target_compile_options(${test} PRIVATE -O0)
-    set_target_properties(${test} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    set_target_properties(${test} PROPERTIES UNITY_BUILD ${FLYBALL_UNITY} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${library}/${folder} COMMAND ${test} --gtest_brief=1)
+  endif()
+  if(FLYBALL_SANITIZE STREQUAL thread)
+    return()
   endif()
   file(GLOB fuzzers CONFIGURE_DEPENDS ${folder}/*_fuzz.cpp)
   foreach(source IN LISTS fuzzers)
@@ -94,6 +106,7 @@ function(flyball_tests library folder)
       target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
     else()
       target_link_libraries(${fuzzer} PRIVATE fuzz_driver)
+      target_compile_options(${fuzzer} PRIVATE -O0)
       add_test(NAME ${fuzzer} COMMAND ${fuzzer} ${PROJECT_SOURCE_DIR}/tests/corpus/${fuzzer})
     endif()
   endforeach()

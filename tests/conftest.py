@@ -26,8 +26,13 @@ if SANITIZED:
     # A sanitizer cannot see into Arrow's own allocator. Some tests send SIGSEGV on purpose.
     # The thread sanitizer would also sleep for a second as each program exits.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
-    options = f"suppressions={ROOT / 'tests' / 'tsan.supp'} handle_segv=0 atexit_sleep_ms=0 "
-    os.environ["TSAN_OPTIONS"] = options + os.environ.get("TSAN_OPTIONS", "")
+    for name, options in {
+        "TSAN_OPTIONS": f"suppressions={ROOT / 'tests' / 'tsan.supp'} handle_segv=0 atexit_sleep_ms=0",
+        # The stand-ins are preloaded. The usual exit status, 1, would pass for one of flyball's own errors.
+        "ASAN_OPTIONS": "verify_asan_link_order=0 handle_sigill=1 exitcode=66",
+        "UBSAN_OPTIONS": "exitcode=66",
+    }.items():
+        os.environ[name] = f"{options} {os.environ.get(name, '')}"
 
 # pytest-xdist's workers inherit these from readline, and ncurses would believe them over the terminal.
 for name in ("LINES", "COLUMNS"):

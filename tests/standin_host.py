@@ -24,7 +24,7 @@ class Host:
         self.state = folder / "state"
         self.id = secrets.token_hex(4)
         self.env = {"STANDIN_DIR": str(folder), "STANDIN_HOST": self.id, "LD_LIBRARY_PATH": str(STANDINS)}
-        self.env |= {"FLYBALL_READ_ONLY": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        self.env["FLYBALL_READ_ONLY"] = "1"
         self.started = []
 
     def allow_writes(self):

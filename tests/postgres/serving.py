@@ -76,7 +76,7 @@ def use_standin_gpu(server):
     preloaded = ":".join(shutil.copy(library, libraries) for library in LIBRARIES)
     (script := server.folder / "worker").write_text(
         f"#!/bin/sh\n. {server.folder}/gpu.env\nexport LD_PRELOAD={preloaded} LD_LIBRARY_PATH={libraries}\n"
-        f"XDG_CACHE_HOME={cache} ASAN_OPTIONS=verify_asan_link_order=0 exec {server.worker}\n"
+        f"XDG_CACHE_HOME={cache} exec {server.worker}\n"
     )
     script.chmod(0o755)
     (server.folder / "gpu.env").touch(0o644)

@@ -237,5 +237,5 @@ def test_the_worker_refuses_another_release(tmp_path):
 
 @standins_only
 def test_the_real_nvrtc_compiles_the_kernel(tmp_path):
-    env = {"LD_PRELOAD": LIBRARIES[0], "XDG_CACHE_HOME": str(tmp_path), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    env = {"LD_PRELOAD": LIBRARIES[0], "XDG_CACHE_HOME": str(tmp_path)}
     assert "cannot load the kernels" in ask_worker(tmp_path, env | {"CUDA_HOME": sys.prefix})[1]

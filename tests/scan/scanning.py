@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 REAL_GPU = os.environ.get("FLYBALL_TEST_GPU") == "real"
 # They are preloaded since, under a sanitizer, the toolchain's real libraries would be found before any on the path.
 LIBRARIES = [str(BUILD / "standins" / "scan" / name) for name in ("libcuda.so.1", "libnvrtc.so.13", "libcufile.so.0")]
-STANDINS = {"LD_PRELOAD": ":".join(LIBRARIES), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+STANDINS = {"LD_PRELOAD": ":".join(LIBRARIES)}
 # Every build shares the kernels, for as long as the stand-ins that compile them stay the same.
 STANDIN_SOURCES = b"".join(path.read_bytes() for path in sorted((ROOT / "tests" / "standins" / "scan").iterdir()))
 KERNELS = (

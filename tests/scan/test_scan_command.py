@@ -302,10 +302,7 @@ def test_cold_files_bypass_the_page_cache(tmp_path, engine):
 
 
 def test_a_file_system_that_refuses_o_direct(numbers):
-    env = {
-        "LD_PRELOAD": str(FLYBALL.parent.parent / "standins/scan/libno_direct.so"),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
+    env = {"LD_PRELOAD": str(FLYBALL.parent.parent / "standins/scan/libno_direct.so")}
     seen = stats(numbers, "--io", "direct", "--where", "s LIKE '%7'", env=env)
     assert seen["paths"] == [{"io": "cache", "dma": False, "reason": "the file system refuses O_DIRECT", "files": 1}]
     assert seen["rows_matched"] == 3000

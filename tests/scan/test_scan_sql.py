@@ -11,9 +11,10 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
+from conftest import SANITIZED
 from scan_expressions import NUMBERS, Expressions
 
-SEEDS = int(os.environ.get("FLYBALL_TEST_SEEDS", 6))
+SEEDS = int(os.environ.get("FLYBALL_TEST_SEEDS", 3 if SANITIZED else 6))
 
 
 def oracle(table):

@@ -11,9 +11,9 @@ TEST(NvmlApi, MatchesTheRealHeader) { SKIP_WITHOUT("nvml.h"); }
 namespace flyball::nvml {
 
 TEST(NvmlApi, Signatures) {
-#define CHECK(member, symbol, parameters) \
+#define CHECK_NVML(member, symbol, parameters) \
   EXPECT_TRUE(same_signature(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
-  FLYBALL_NVML_FUNCTIONS(CHECK)
+  FLYBALL_NVML_FUNCTIONS(CHECK_NVML)
 }
 
 TEST(NvmlApi, Layouts) {

@@ -12,6 +12,11 @@ namespace flyball::governor {
 namespace {
 
 constexpr double kBudget = 0.05;
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::initializer_list<std::uint64_t> kSeeds{7};  // A second seed runs the same code again.
+#else
+constexpr std::initializer_list<std::uint64_t> kSeeds{7, 8};
+#endif
 
 struct Outcome {
   std::vector<Truth> truths;
@@ -57,7 +62,7 @@ class Scenes : public testing::TestWithParam<std::string> {};
 TEST_P(Scenes, NoJobIsOverBudgetAndMoreIsSavedThanBySafety) {
   const std::string& scene = GetParam();
   const Outcome outcome =
-      simulate(scene, scene.ends_with("serve") ? Protect::kLatency : Protect::kThroughput, {7, 8});
+      simulate(scene, scene.ends_with("serve") ? Protect::kLatency : Protect::kThroughput, kSeeds);
   // A false counter hides some loss until the other one's noise has averaged out. A queue's delay is noisy in
   // itself.
   scene == "misleading" || scene == "recorded-serve" ? expect_within_budget(outcome, 0.0075)

@@ -27,6 +27,8 @@ std::vector<std::string> checks_with(Outcome outcome, const Measurements& found)
   return ids;
 }
 
+}  // namespace
+
 struct FaultyGpu {
   const char* name;
   std::function<void(RigTraits&)> spoil;
@@ -34,8 +36,6 @@ struct FaultyGpu {
 };
 
 class VerifyOn : public testing::TestWithParam<FaultyGpu> {};
-
-}  // namespace
 
 TEST_P(VerifyOn, TheCheckForItsFaultFails) {
   RigTraits traits;
