@@ -37,18 +37,15 @@ if(FLYBALL_SANITIZE)
   # -Og compiles quickest. A target whose tests compute a lot sets FLYBALL_COMPUTES. It is then optimized, and not
   # checked for a use of the stack after a return, which alone would make it five times as slow.
   set(for_speed $<$<CXX_COMPILER_ID:GNU>:--param=asan-use-after-return=0>)
-  set(options $<IF:$<BOOL:$<TARGET_PROPERTY:FLYBALL_COMPUTES>>,${for_speed},-Og>
+  target_compile_options(flyball_checked INTERFACE $<IF:$<BOOL:$<TARGET_PROPERTY:FLYBALL_COMPUTES>>,${for_speed},-Og>
     -g1 -fsanitize=${FLYBALL_SANITIZE} -fno-sanitize-recover=all
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<BOOL:${FLYBALL_FUZZ}>:-fsanitize=fuzzer-no-link>)
-  if(FLYBALL_SANITIZE STREQUAL thread)
-    # A target that sets FLYBALL_ONE_THREAD has no race to find, so the release build's objects serve here too.
-    set(options "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:FLYBALL_ONE_THREAD>>>:${options}>")
-  elseif(NOT FLYBALL_FUZZ)
-    # These checks guard every use of a pointer, and their messages would be half of each program. Without a message,
-    # a failed check raises SIGILL, and the address sanitizer prints the stack.
-    list(APPEND options -fsanitize-trap=null,alignment,pointer-overflow,object-size,nonnull-attribute)
+  # These checks guard every use of a pointer, and their messages would be over half of each program. Without a
+  # message, a failed check raises SIGILL, and the address sanitizer prints the stack.
+  if(FLYBALL_SANITIZE MATCHES undefined AND NOT FLYBALL_FUZZ)
+    target_compile_options(flyball_checked INTERFACE
+      -fsanitize-trap=null,alignment,pointer-overflow,object-size,nonnull-attribute)
   endif()
-  target_compile_options(flyball_checked INTERFACE "${options}")
   # A program that can be loaded anywhere has a million addresses to fix at each start, and the tests start thousands.
   target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE}
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)

@@ -1,6 +1,5 @@
 flyball_library(app FOLDERS . top LINKS flyball_governor flyball_tracer flyball_scan_verb ${CURSES_LIBRARIES})
 target_include_directories(flyball_app SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
-set_target_properties(flyball_app PROPERTIES FLYBALL_ONE_THREAD ON)
 
 add_executable(flyball main.cpp)
 target_link_libraries(flyball PRIVATE flyball_app)

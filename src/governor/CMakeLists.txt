@@ -1,5 +1,5 @@
 flyball_library(controller FOLDERS control forecast LINKS flyball_common)
-set_target_properties(flyball_controller PROPERTIES FLYBALL_COMPUTES ON FLYBALL_ONE_THREAD ON)
+set_target_properties(flyball_controller PROPERTIES FLYBALL_COMPUTES ON)
 flyball_library(governor FOLDERS policy ledger safety tick verify printers service cli sim
   LINKS flyball_controller flyball_tracer SQLite3::SQLite3)
 flyball_embed(flyball_governor verify_kernels.h verify/loads.ptx)

@@ -1,7 +1,6 @@
 # The verb needs no Arrow, so `flyball` has it even where the scan itself is left out.
 if(NOT SKBUILD)
   flyball_library(scan_verb FOLDERS cli LINKS flyball_cli)
-  set_target_properties(flyball_scan_verb PROPERTIES FLYBALL_ONE_THREAD ON)
 endif()
 if(NOT Arrow_FOUND)
   return()
