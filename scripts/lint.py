@@ -7,12 +7,20 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build-lint"  # Lists each source by itself, and is never compiled.
 PRECOMPILED = BUILD / "lint_headers.pch"
+# These see nothing in a source that another includes. Nor would the static analyzer's checks.
+MAIN_FILE_CHECKS = [
+    "bugprone-suspicious-include",
+    "misc-unused-parameters",
+    "misc-unused-using-decls",
+    "readability-duplicate-include",
+]
 JOBS = int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))
 
 
@@ -43,11 +51,12 @@ def precompile_headers() -> bool:
     return succeeds("clang++", *flags, "-c", "-x", "c++-header", "scripts/lint_headers.h", "-o", str(PRECOMPILED))
 
 
-def tidy(source: str, mark: Path | None) -> bool:
+def tidy(sources: list[str], checks: str, mark: Path | None) -> bool:
     # The sources' flags differ only in ways that those headers ignore.
     flags = ["-include-pch", str(PRECOMPILED), "-Xclang", "-fno-validate-pch"]
-    command = ["clang-tidy", "--quiet", "-p", str(BUILD), *(f"--extra-arg={flag}" for flag in flags), source]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    flags += [f"-include{source}" for source in sources[1:]]
+    options = ["--quiet", "-p", str(BUILD), f"--checks={checks}", *(f"--extra-arg={flag}" for flag in flags)]
+    run = subprocess.run(["clang-tidy", *options, sources[0]], capture_output=True, text=True, check=False)
     if run.returncode:
         print(run.stdout or run.stderr, flush=True)
     elif mark:
@@ -55,21 +64,47 @@ def tidy(source: str, mark: Path | None) -> bool:
     return run.returncode == 0
 
 
+def plan_runs(objects: dict[str, Path]) -> Iterator[tuple[list[str], str]]:
+    """The sources and the checks of each run of clang-tidy, given each source's object file.
+
+    Most checks spend their time on the headers, so they read a folder's sources together, as the build does. Each
+    source is also read alone, for the checks that look only at the main file, and to find a missing include.
+    """
+    folders: dict[Path, list[str]] = {}
+    for source, output in objects.items():
+        folders.setdefault(output.parent, []).append(source)
+    for sources in folders.values():
+        if len(sources) < 3:
+            yield from (([source], "") for source in sources)
+        else:
+            yield sources, ",".join(f"-{check}" for check in MAIN_FILE_CHECKS)
+            yield from (
+                ([source], ",".join(["-*", "clang-diagnostic-reserved-*", *MAIN_FILE_CHECKS])) for source in sources
+            )
+
+
 def tidy_all(files: list[str]) -> bool:
-    """Runs clang-tidy on each file, unless it has passed with the same text, headers, flags and checks."""
+    """Runs clang-tidy, except where it has passed with the same text, headers, flags and checks."""
     database = BUILD / "compile_commands.json"
     wanted = {str(ROOT / name) for name in files}
-    commands = {e["file"]: e["command"] for e in json.loads(database.read_text()) if e["file"] in wanted}
+    entries = {entry["file"]: entry for entry in json.loads(database.read_text()) if entry["file"] in wanted}
     included = included_files(database)
     passed = Path(os.environ["FLYBALL_CACHE"]) / "clang-tidy"
     passed.mkdir(exist_ok=True)
-    marks = {name: passed / fingerprint(commands[name], included[name]) for name in commands if name in included}
-    due = [name for name in commands if name not in marks or not marks[name].exists()]
-    print(f"clang-tidy: {len(due)} of {len(commands)} files have changed since they passed", flush=True)
+
+    def mark_of(sources: list[str], checks: str) -> Path | None:
+        if any(source not in included for source in sources):
+            return None
+        paths = dict.fromkeys(path for source in sources for path in included[source])
+        return passed / fingerprint(entries[sources[0]]["command"] + checks, list(paths))
+
+    runs = [(*run, mark_of(*run)) for run in plan_runs({name: Path(e["output"]) for name, e in entries.items()})]
+    due = [(sources, checks, mark) for sources, checks, mark in runs if not mark or not mark.exists()]
+    print(f"clang-tidy: {len(due)} of {len(runs)} runs have not yet passed on this text", flush=True)
     if due and not precompile_headers():
         return False
     with ThreadPoolExecutor(JOBS) as pool:
-        return all(list(pool.map(tidy, due, map(marks.get, due))))
+        return all(list(pool.map(lambda run: tidy(*run), due)))
 
 
 def main() -> int:

@@ -26,7 +26,7 @@ struct Node {
 
 // None of these has a destructor, since a program may mark ranges while it exits.
 std::atomic<bool> keeping;
-std::atomic<Node*> ended;
+std::atomic<Node*> ended_ranges;
 std::atomic<std::size_t> ended_count;
 std::atomic<std::uint64_t> lost;
 std::atomic<Node*> started[kMostOpen];
@@ -61,7 +61,7 @@ Node* open(const Message* message, std::uint64_t key, Node* next = nullptr) noex
   return nullptr;
 }
 
-void close(Node* node) {
+void end_range(Node* node) {
   if (!keeping || ended_count >= kMostEnded) {
     lost += keeping ? 1 : 0;
     delete node;
@@ -69,8 +69,8 @@ void close(Node* node) {
   }
   ++ended_count;
   node->range.end = steady_nanos();
-  node->next = ended;
-  while (!ended.compare_exchange_weak(node->next, node)) {
+  node->next = ended_ranges;
+  while (!ended_ranges.compare_exchange_weak(node->next, node)) {
   }
 }
 
@@ -87,7 +87,7 @@ int pop(std::uintptr_t domain) {
   while (*link != nullptr && (*link)->key != domain) link = &(*link)->next;
   if (*link == nullptr) return nvtx::kNoDepth;
   --depth;
-  close(std::exchange(*link, (*link)->next));
+  end_range(std::exchange(*link, (*link)->next));
   return nvtx::kNoDepth;
 }
 
@@ -103,7 +103,7 @@ std::uint64_t start(std::uintptr_t /*domain*/, const Message* message) {
 void end(std::uintptr_t /*domain*/, std::uint64_t id) {
   Node* node = started[id % kMostOpen].exchange(nullptr);
   if (node == nullptr) return;
-  node->key == id ? close(node) : delete started[id % kMostOpen].exchange(node);
+  node->key == id ? end_range(node) : delete started[id % kMostOpen].exchange(node);
 }
 
 /// The handle is a copy of the text, which lasts as long as the program. Null names nothing.
@@ -182,7 +182,8 @@ void keep_ranges(bool on) { keeping = on; }
 
 std::uint64_t take_ranges(const std::function<void(const Range&)>& take) {
   ended_count = 0;
-  for (std::unique_ptr<Node> node(ended.exchange(nullptr)); node; node.reset(node->next)) take(node->range);
+  for (std::unique_ptr<Node> node(ended_ranges.exchange(nullptr)); node; node.reset(node->next))
+    take(node->range);
   return lost.exchange(0);
 }
 
