@@ -46,7 +46,7 @@ if(FLYBALL_SANITIZE)
     target_compile_options(flyball_checked INTERFACE
       -fsanitize-trap=null,alignment,pointer-overflow,object-size,nonnull-attribute)
   endif()
-  # A program that can be loaded anywhere has a million addresses to fix at each start, and the tests start thousands.
+  # A program that can be loaded anywhere must fix its addresses at each start, and the tests start thousands.
   target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE}
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()

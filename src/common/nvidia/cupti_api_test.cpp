@@ -10,12 +10,9 @@ TEST(CuptiApi, MatchesTheRealHeader) { SKIP_WITHOUT("cupti.h"); }
 
 namespace flyball::cupti {
 
-#define CHECK_CUPTI(member, symbol, parameters) \
-  EXPECT_TRUE(same_signature(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
-
 TEST(CuptiApi, Signatures) {
-  FLYBALL_CUPTI_FUNCTIONS(CHECK_CUPTI)
-  FLYBALL_CUPTI_OPTIONAL_FUNCTIONS(CHECK_CUPTI)
+  FLYBALL_CUPTI_FUNCTIONS(EXPECT_SAME_SIGNATURE)
+  FLYBALL_CUPTI_OPTIONAL_FUNCTIONS(EXPECT_SAME_SIGNATURE)
 }
 
 template <class Theirs>
@@ -93,7 +90,7 @@ TEST(CuptiApi, Constants) {
 namespace flyball::cuda {
 
 TEST(CudaApi, MatchesTheRealHeader) {
-  FLYBALL_CUDA_FUNCTIONS(CHECK_CUPTI)
+  FLYBALL_CUDA_FUNCTIONS(EXPECT_SAME_SIGNATURE)
   EXPECT_EQ(sizeof(cuda::Uuid), sizeof(CUuuid));
   EXPECT_SAME_VALUE(cuda::kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_SAME_VALUE(cuda::kThreadsPerMultiprocessor, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);

@@ -10,11 +10,7 @@ TEST(NvmlApi, MatchesTheRealHeader) { SKIP_WITHOUT("nvml.h"); }
 
 namespace flyball::nvml {
 
-TEST(NvmlApi, Signatures) {
-#define CHECK_NVML(member, symbol, parameters) \
-  EXPECT_TRUE(same_signature(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
-  FLYBALL_NVML_FUNCTIONS(CHECK_NVML)
-}
+TEST(NvmlApi, Signatures){FLYBALL_NVML_FUNCTIONS(EXPECT_SAME_SIGNATURE)}
 
 TEST(NvmlApi, Layouts) {
   EXPECT_EQ(sizeof(Utilization), sizeof(nvmlUtilization_t));

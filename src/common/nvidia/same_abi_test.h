@@ -41,3 +41,7 @@ constexpr bool same_signature(R (* /*ours*/)(Ours...), S (* /*theirs*/)(Theirs..
 
 #define EXPECT_SAME_VALUE(ours, theirs) \
   EXPECT_EQ(static_cast<long long>(ours), static_cast<long long>(theirs))
+
+/// For a list of functions, such as FLYBALL_NVML_FUNCTIONS, where `Api` is their table.
+#define EXPECT_SAME_SIGNATURE(member, symbol, parameters) \
+  EXPECT_TRUE(same_signature(decltype(Api::member){}, static_cast<decltype(&symbol)>(nullptr))) << #symbol;
