@@ -55,9 +55,15 @@ def test_a_ledger_that_is_damaged_under_the_daemon_is_repaired(host):
     host.daemon()
     run_on(host, 1)
     with (host.state / "ledger.db").open("r+b") as ledger:
-        ledger.seek(os.path.getsize(ledger.name) // 2)
-        ledger.write(b"x" * 8192)
-    wait_until(lambda: "records that could be read" in host.log(), "the repair")
+        middle = os.path.getsize(ledger.name) // 2
+
+        # The daemon takes a write that comes during one of its own for its own, so the damage is repeated.
+        # After the repair it goes to the old file, which has been renamed.
+        def damage_until_repaired():
+            os.pwrite(ledger.fileno(), b"x" * 8192, middle)
+            return "records that could be read" in host.log()
+
+        wait_until(damage_until_repaired, "the repair")
     kept, damaged = seconds()
     assert kept > 0.8 * whole and not damaged and list(host.state.glob("ledger.db.damaged-*"))
 

@@ -93,7 +93,7 @@ void LedgerWriter::work() {
 
 Status LedgerWriter::write(const LedgerChanges& changes, Seconds retention) {
   // Writes touch only the newest pages, so damage to older ones has to be looked for: at the start, daily,
-  // and when something else has written to the file.
+  // and when something else has written to the file since our last write.
   if (modified_at(path_) != written_at_) {
     database_.reset();
     check_at_ = {};
