@@ -6,6 +6,7 @@
 #include <random>
 
 #include "governor/control/gpu_controller.h"
+#include "governor/control/identify.h"
 
 namespace flyball::governor {
 namespace {
@@ -36,7 +37,84 @@ Reading tick(int number, double memory, double pipes) {
           .measured = true};
 }
 
+/// Five minutes of one-second stretches, each with its own mix, and every fourth one unlocked. `speeds` are
+/// those that the DRAM traffic and the arithmetic show under the ceiling.
+std::deque<Reading> stretches(std::pair<double, double> speeds, double mix_noise, std::uint32_t seed) {
+  std::mt19937 random(seed);
+  std::deque<Reading> history;
+  for (int second = 0; second < 300; ++second) {
+    const bool locked = second % 4 != 0;
+    const double lean = std::normal_distribution(0.0, mix_noise)(random);
+    for (int i = 1; i <= 5; ++i) {
+      Reading& reading = history.emplace_back(tick(5 * second + i, 0.4 * (1 - lean), 0.4 * (1 + lean)));
+      reading.settled = true;
+      if (!locked) continue;
+      reading.depth = 0.2;
+      reading.ceiling = reading.clock = reading.clock * 0.8;
+      reading.memory *= speeds.first;
+      reading.pipes *= speeds.second / 0.8;
+    }
+  }
+  return history;
+}
+
+ResponseModel model_after(Signal verdict, const std::deque<Reading>& history) {
+  return identify(history, UnlockedClock({1980}), {1980},
+                  {.protect = Protect::kThroughput, .sole_signal = verdict});
+}
+
 }  // namespace
+
+TEST(Identify, AVerdictAgainstACounterLapsesIfLaterReadingsDoNotBearItOut) {
+  int lapsed = 0;
+  for (std::uint32_t seed = 1; seed <= 20; ++seed) {
+    for (const Signal verdict : {Signal::kMemory, Signal::kArithmetic}) {
+      const ResponseModel model = model_after(verdict, stretches({0.95, 0.95}, 0.05, seed));
+      lapsed += model.sole_signal == Signal::kAll ? 1 : 0;
+      EXPECT_GT(model.busy_loss.at(0.2, model.means.mix).mean, 0.048) << seed;
+    }
+    EXPECT_EQ(model_after(Signal::kArithmetic, stretches({1, 0.95}, 0.05, seed)).sole_signal,
+              Signal::kArithmetic);
+  }
+  EXPECT_GE(lapsed, 28);
+}
+
+TEST(Identify, OneCountersNoiseDoesNotPassForALossThatDependsOnTheMix) {
+  const ResponseModel model = model_after(Signal::kMemory, stretches({0.95, 1}, 0.03, 1));
+  ASSERT_EQ(model.sole_signal, Signal::kMemory);
+  EXPECT_NEAR(model.busy_loss.at(0.2, 0.6).mean, model.busy_loss.at(0.2, 0.4).mean, 0.005);
+}
+
+TEST(ResponseModel, ANoisyFitOfWallTimeLowersTheChargeOnlyByWhatItIsSureOf) {
+  std::mt19937 random(4);
+  const Curve prior(kFlatPrior, 0, kLevel);
+  ResponseModel model{.protect = Protect::kThroughput, .means = {.busy = 1}, .measured = true};
+  model.busy_loss = prior.fitted(blocks(60, 0.002, 0, random));
+  for (int round = 0; round < 300; ++round) {
+    // Stalls have heavy tails, so the fit errs by more than it knows.
+    std::vector<Observation> rows = blocks(60, 0.05, 0, random);
+    for (Observation& row : rows) row.outcome += row.depth > 0 ? 0.02 : 0;
+    const Gaussian direct = model.wall_loss.emplace(prior.fitted(rows)).at(0.2, 0);
+    const double charged = model.loss({1, 1, 0.2, 0, 0}).charged.upper(tuning::kAccountDeviations);
+    ASSERT_GT(charged, std::min(0.05, direct.upper(tuning::kDissent)) - 0.002) << round;
+  }
+}
+
+TEST(Phase, NoCeilingIsTakenToLoseLessThanAHigherOne) {
+  std::vector<Megahertz> clocks;
+  for (int mhz = 990; mhz <= 1980; mhz += 15) clocks.push_back({static_cast<double>(mhz)});
+  Phase phase(clocks, Protect::kThroughput);
+  // The readings under the lowest ceiling are of other work, which moves more data.
+  for (int i = 0; i < 900; ++i) {
+    const std::size_t turn = i / 5 % 3;
+    Reading reading = tick(i + 1, std::array{0.4, 0.36, 0.4}[turn], 0);
+    reading.settled = true;
+    if (turn > 0) reading.ceiling = reading.clock = {turn == 1 ? 1650.0 : 1200.0};
+    phase.add(reading);
+  }
+  EXPECT_NEAR(phase.point_under({1650}).loss.mean, 0.1, 0.01);
+  EXPECT_TRUE(std::ranges::is_sorted(phase.points(), {}, [](const auto& point) { return point.loss.mean; }));
+}
 
 TEST(Curve, LearnsALineAndStaysUnsureBeyondItsData) {
   std::mt19937 random(1);

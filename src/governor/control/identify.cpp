@@ -93,6 +93,8 @@ class LossRegression {
                          mean_of(used, [&](const Block& block) { return counted(block) * taken(block); });
     fit.curve = prior(time);
     if (!(level > 0 && std::isfinite(level))) return fit;
+    // One counter's noise moves the mix too, and would pass for a loss that depends on the mix.
+    const bool alone = (fit.weights.memory == 0) != (fit.weights.arithmetic == 0);
     std::vector<Observation> rows;
     for (const Block& block : used) {
       const double scale = taken(block);
@@ -102,7 +104,7 @@ class LossRegression {
                       {scale, block.traced ? -scale : 0},
                       scale,
                       block.depth,
-                      block.means.mix});
+                      alone ? means_.mix : block.means.mix});
     }
     // Rounding errs alike in every trial, so together they must know no better than it allows.
     const auto trials = std::ranges::count(used, false, &Block::locked);
@@ -149,8 +151,12 @@ std::optional<Fit> from_gpm(const LossRegression& regression, std::span<const Bl
   const double by_traffic = model.driven_by_requests ? 0 : dissent(memory);
   if (std::max(by_arithmetic, by_traffic) > 0)
     model.sole_signal = by_arithmetic > by_traffic ? Signal::kArithmetic : Signal::kMemory;
-  if (model.sole_signal == Signal::kArithmetic) return arithmetic;
-  if (model.sole_signal == Signal::kMemory) return memory;
+  if (model.sole_signal == Signal::kArithmetic || model.sole_signal == Signal::kMemory) {
+    // A verdict on few blocks may have been noise, so it lapses once the difference is only one deviation.
+    const Fit& alone = model.sole_signal == Signal::kMemory ? memory : arithmetic;
+    if (regression.loss(alone).upper(-1) > regression.loss(both).mean) return alone;
+    model.sole_signal = Signal::kAll;
+  }
   // At the power limit NVML overstates the unlocked clock, and so the arithmetic overstates the loss. DRAM
   // traffic needs no clock. It cannot serve a server, whose mix depends on its speed.
   const bool by_memory = power_limited && means.memory >= kReliableDram && !model.driven_by_requests;
@@ -250,7 +256,7 @@ ResponseModel identify(const std::deque<Reading>& history, const UnlockedClock& 
   const Protect protect = before.protect;
 
   const std::vector<Block> blocks = blocks_of(history, top, protect);
-  // A verdict against a counter stands, since a job that is paying back gives no new evidence.
+  // A verdict against a counter is carried over, since a job that is paying back gives no new evidence.
   ResponseModel model{.protect = protect, .sole_signal = before.sole_signal};
   Means& means = model.means;
   for (const auto part : {&Means::busy, &Means::memory, &Means::arithmetic, &Means::transfers, &Means::watts})

@@ -160,7 +160,9 @@ void Phase::refit() {
     const double energy = unlocked > 0
                               ? watts / unlocked
                               : 1 + std::abs(*clock / clocks_.back() - kIdleClock) - (1 - kIdleClock);
-    points_.push_back({*clock, depth, {loss.mean / time, loss.deviation / time}, energy, watts});
+    // No job speeds up as its clock falls, whatever a fit to the readings of two kinds of work may show.
+    const double lost = std::max(loss.mean / time, points_.back().loss.mean);
+    points_.push_back({*clock, depth, {lost, loss.deviation / time}, energy, watts});
   }
 }
 

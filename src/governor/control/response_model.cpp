@@ -56,10 +56,13 @@ Loss ResponseModel::wall_time_lost(const Usage& usage) const {
   const Loss direct = bounded(wall_loss->total(usage.wall), usage.wall.depth(), true);
   // Wall time is what the budget is on, so it decides wherever it is about as sure, or clearly says
   // otherwise.
-  if (direct.likely.deviation < kAsSure * loss.likely.deviation ||
-      direct.likely.upper(kDissent) < loss.charged.upper(kDissent) ||
-      direct.likely.upper(-kDissent) > loss.charged.mean)
-    return direct;
+  const double less_sure = direct.likely.deviation - kAsSure * loss.likely.deviation;
+  if (less_sure < 0 || direct.likely.upper(-kDissent) > loss.charged.mean) return direct;
+  // A noisy estimate that was chosen for being low is often too low, so it keeps the margin of that test.
+  if (direct.likely.upper(kDissent) < loss.charged.upper(kDissent)) {
+    return {direct.likely,
+            {direct.likely.mean + (kDissent - kAccountDeviations) * less_sure, direct.likely.deviation}};
+  }
   // Idle time may hide some of the loss, though too little is known to count on it.
   loss.likely.deviation = std::hypot(loss.likely.deviation, (1 - means.busy) * loss.likely.mean);
   return loss;
