@@ -226,6 +226,50 @@ TEST(QueueModel, TellsPacedWorkFromRequestsInTurnAndFromBatches) {
   EXPECT_NEAR(batched.load(), 0.1, 0.01);
 }
 
+TEST(QueueModel, ABurstOfPrefillCountsWithinASecond) {
+  QueueModel queue;
+  for (int i = 0; i < 100; ++i) queue.add(tick(i, 0.4, 0.01));
+  for (int i = 100; i < 105; ++i) queue.add(tick(i, 0.3, 0.62));
+  EXPECT_GT(queue.load(), tuning::kSaturated);
+}
+
+TEST(QueueModel, AServerThatFillsUpIsNotTakenForOneThatBatches) {
+  std::mt19937 random(5);
+  QueueModel queue;
+  for (int i = 0; i < 600; ++i) {
+    Reading reading = tick(i, 0.5, 0.1);
+    reading.settled = true;
+    reading.busy = std::min(0.95, std::poisson_distribution(i < 200 ? 60 : 105)(random) / 100.0);
+    queue.add(reading);
+  }
+  EXPECT_GT(queue.load(), tuning::kSaturated);
+}
+
+TEST(JobEstimator, TheStartOfABurstDoesNotPassForIdlePower) {
+  const std::array clocks{Megahertz{1275}, Megahertz{1980}};
+  JobEstimator job(clocks, Protect::kThroughput);
+  const auto run = [&](int ticks, double busy, double watts, std::optional<Megahertz> ceiling = {}) {
+    for (int i = 0; i < ticks; ++i) {
+      job.observe({.time = job.latest().time + kTick,
+                   .length = kTick,
+                   .clock = ceiling.value_or(clocks.back()),
+                   .busy = busy,
+                   .power = Watts{watts},
+                   .pids = {1},
+                   .ceiling = ceiling});
+    }
+  };
+  // The power rises a reading before the counters do.
+  for (int burst = 0; burst < 9; ++burst) {
+    run(5, 1, 600);
+    run(burst < 2 ? 4 : 2, 0, 128);
+    run(1, 0, 600);
+  }
+  run(5, 1, 600);
+  run(500, 0, 80, clocks.front());
+  EXPECT_NEAR(job.status().total_saved_energy.value, 100 * (128 - 80), 100);
+}
+
 TEST(Account, ALaterModelCorrectsAnEarlierCharge) {
   const auto model = std::make_shared<ResponseModel>(ResponseModel{.means = {.busy = 1}, .measured = true});
   model->busy_loss = Curve({0.1, 0.1, 1, 0, 0, 0}, 0, kLevel);

@@ -78,6 +78,7 @@ void JobEstimator::work(const Reading& seen) {
   reading.shared = latest_.tenants > 1;
   if (phase() == nullptr) job_.start = reading.end - reading.length;
   job_.worked += reading.length;
+  job_.last_watts.reset();
   job_.watts = std::lerp(job_.watts, reading.watts.value_or(0),
                          std::min(1.0, reading.length / std::min(job_.worked, kBlock)));
   job_.phases.add(reading);
@@ -91,14 +92,16 @@ void JobEstimator::rest(const Reading& reading) {
   job_.progress.pause();
   charge_before(Seconds::max());
   std::vector<double>& idle_watts = job_.idle_watts;
-  if (reading.unlocked() && reading.watts) idle_watts.push_back(*reading.watts);
+  // The counters lag, so a reading that seems idle may have the power of the next burst. It counts as idle
+  // power only once the reading after it is idle too.
+  if (const auto before = std::exchange(job_.last_watts, reading.unlocked() ? reading.watts : std::nullopt))
+    idle_watts.push_back(*before);
   if (idle_watts.size() > 9) idle_watts.erase(idle_watts.begin());
   Account::Balance fixed{.joules = joules_of(reading)};
   // A pause is part of a job's wall time, but a long one must not buy a slow clock for the work after it.
   if (protect_ == Protect::kThroughput && idle_for_ <= 2 * kIdleAfter)
     fixed.charge.time = reading.length.count();
   if (knows_idle_power() && reading.watts && reading.ceiling && reading.clock >= *reading.ceiling) {
-    // The counters lag, so a reading that seems idle may have the power of the next burst.
     const double unlocked = quantile(idle_watts, 0.5);
     fixed.saved_joules = {std::max(0.0, unlocked - *reading.watts) * reading.length.count(),
                           kIdleDrift * unlocked * reading.length.count()};

@@ -56,7 +56,8 @@ class JobEstimator {
     Seconds start{};
     Seconds worked{};
     QueueModel queue;
-    std::vector<double> idle_watts;  // the latest, unlocked
+    std::vector<double> idle_watts;    // the latest, unlocked
+    std::optional<double> last_watts;  // of the reading before, if it was idle and unlocked
     std::optional<double> iterations_per_second;
     double watts = 0;  // over the last second or so
   };

@@ -189,8 +189,7 @@ constexpr double kBehind = 0.6;
 
 /// A queue builds and drains over about the time that a request takes, so the load is averaged over this.
 constexpr Seconds kLoadMemory{1.2};
-/// A server that takes requests in turn carries every delay until its queue empties, so a surge counts this
-/// soon.
+/// A server carries every delay until its queue empties, so a surge counts this soon.
 constexpr Seconds kSurgeMemory{0.4};
 /// What kind of server a job is goes by this much of its latest work.
 constexpr Seconds kQueueMemory{120};
