@@ -2,7 +2,7 @@
 
 ./dev bench fleet [--only week|kills|crowd|savings|ledgers]... [--days 7] [--kills 200] [--ledgers 1000]
 
-`week` takes about ten minutes, and `kills` four. `kills` needs root, to mount a small disk.
+`week` takes about fifteen minutes, and `kills` four. `kills` needs root, to mount a small disk.
 `ledgers` needs 2 GB in TMPDIR.
 """
 
