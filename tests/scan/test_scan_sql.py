@@ -40,7 +40,7 @@ def ids(path, where, **options):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_conditions_keep_the_rows_that_duckdb_keeps(tmp_path, seed):
     table = random_table(seed, 600)
-    path = write(table, tmp_path / ["t.arrow", "t.parquet", "t.arrows"][seed % 3], 97, [None, "zstd"][seed // 3 % 2])
+    path = write(table, tmp_path / ["t.arrow", "t.parquet", "t.arrows"][seed % 3], 97, [None, "zstd"][seed % 2])
     database, make, compared = oracle(table), Expressions(seed), 0
     for turn in range(30):
         where = make.condition(3)
