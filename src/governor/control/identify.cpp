@@ -152,9 +152,8 @@ std::optional<Fit> from_gpm(const LossRegression& regression, std::span<const Bl
   if (std::max(by_arithmetic, by_traffic) > 0)
     model.sole_signal = by_arithmetic > by_traffic ? Signal::kArithmetic : Signal::kMemory;
   if (model.sole_signal == Signal::kArithmetic || model.sole_signal == Signal::kMemory) {
-    // A verdict on few blocks may have been noise, so it lapses once the difference is only one deviation.
     const Fit& alone = model.sole_signal == Signal::kMemory ? memory : arithmetic;
-    if (regression.loss(alone).upper(-1) > regression.loss(both).mean) return alone;
+    if (regression.loss(alone).upper(-kLastingDissent) > regression.loss(both).mean) return alone;
     model.sole_signal = Signal::kAll;
   }
   // At the power limit NVML overstates the unlocked clock, and so the arithmetic overstates the loss. DRAM

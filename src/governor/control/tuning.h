@@ -93,6 +93,8 @@ constexpr double kGuessedCorrelation = 0.3;
 constexpr double kMostCorrelation = 0.9;
 /// One signal overrules the others if it shows more loss than they do by this many deviations.
 constexpr double kDissent = 3;
+/// A counter may have done so by chance on few blocks, so it overrules only while it shows this many more.
+constexpr double kLastingDissent = 1;
 /// Estimates are compared at this quantile of the depths held, since deeper ones show a difference best.
 constexpr double kComparedDepth = 0.8;
 /// Two estimates whose deviations are within this ratio are about as sure.
