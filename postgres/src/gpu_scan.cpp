@@ -15,21 +15,27 @@ static_assert(std::is_trivially_destructible_v<Survivors>);
 
 /// What the processes of a parallel scan share.
 struct SharedScan {
-  ScanPosition position;
-  int planned_processes;
-  slock_t lock;       ///< For the next.
-  ScanCounts counts;  ///< Of those that have finished, but for the leader.
+  slock_t lock;           ///< For the next.
+  ScanCounts counts;      ///< Of those that have finished, but for the leader.
+  ScanPosition position;  ///< Last, since its map of buffers follows it.
 };
 
 struct GpuScanState {
   CustomScanState base;
   MemoryContext pass_memory;
-  Survivors* survivors;   ///< Null until the pass's first row is asked for.
-  SharedScan* shared;     ///< Null unless it runs in parallel.
-  ScanPosition position;  ///< Otherwise.
+  Survivors* survivors;      ///< Null until the pass's first row is asked for.
+  SharedScan* shared;        ///< Null unless it runs in parallel.
+  BlockNumber shared_pages;  ///< How many pages that has room for.
   ScanCounts counts;
   int64 counted_drops;  ///< In the table's statistics.
 };
+
+ScanPosition& start_alone(Relation table) {
+  const BlockNumber pages = RelationGetNumberOfBlocks(table);
+  auto& position = *as<ScanPosition>(palloc(sizeof(ScanPosition) + TableAtStart::buffer_map_bytes(pages)));
+  position.reset(pages);
+  return position;
+}
 
 TupleTableSlot* next_survivor(ScanState* scan) {
   auto* const state = as<GpuScanState>(scan);
@@ -39,11 +45,8 @@ TupleTableSlot* next_survivor(ScanState* scan) {
     PredicateLockRelation(table, scan->ps.state->es_snapshot);
     pgstat_count_heap_scan(table);
     MemoryContext outer = MemoryContextSwitchTo(state->pass_memory);
-    state->position.reset();
-    SharedScan* const shared = state->shared;
-    state->survivors = new (allocate<Survivors>())
-        Survivors(scan, shared != nullptr ? shared->position : state->position,
-                  shared != nullptr ? shared->planned_processes : 1, state->counts);
+    ScanPosition& position = state->shared != nullptr ? state->shared->position : start_alone(table);
+    state->survivors = new (allocate<Survivors>()) Survivors(scan, position, state->counts);
     MemoryContextSwitchTo(outer);
   }
   HeapTuple tuple = state->survivors->next();
@@ -79,20 +82,25 @@ void restart_scan(CustomScanState* node) {
   ExecScanReScan(&node->ss);
 }
 
-Size shared_size(CustomScanState* /*node*/, ParallelContext* /*context*/) { return sizeof(SharedScan); }
+/// Pages that are added later hold no tuple that the query's snapshot sees.
+Size shared_size(CustomScanState* node, ParallelContext* /*context*/) {
+  auto* const state = as<GpuScanState>(node);
+  state->shared_pages = RelationGetNumberOfBlocks(node->ss.ss_currentRelation);
+  return sizeof(SharedScan) + TableAtStart::buffer_map_bytes(state->shared_pages);
+}
 
 void join_parallel_scan(CustomScanState* node, shm_toc* /*contents*/, void* shared) {
   as<GpuScanState>(node)->shared = as<SharedScan>(shared);
 }
 
 /// If the worker cannot start, each process finds that out for itself.
-void begin_parallel_pass(CustomScanState* /*node*/, ParallelContext* /*context*/, void* shared) {
-  as<SharedScan>(shared)->position.reset();
+void begin_parallel_pass(CustomScanState* node, ParallelContext* /*context*/, void* shared) {
+  as<SharedScan>(shared)->position.reset(as<GpuScanState>(node)->shared_pages);
   start_worker();
 }
 
 void lead_parallel_scan(CustomScanState* node, ParallelContext* context, void* memory) {
-  auto* const shared = new (memory) SharedScan{.planned_processes = context->nworkers + 1};
+  auto* const shared = new (memory) SharedScan{};
   SpinLockInit(&shared->lock);
   join_parallel_scan(node, context->toc, shared);
   begin_parallel_pass(node, context, shared);

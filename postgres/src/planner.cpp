@@ -70,7 +70,9 @@ struct Shares {
 /// this runs the engine's own code on some pages. It picks new ones each time, since it leaves them in shared
 /// buffers.
 Shares sample(Relation table, const scan::heap::Condition& condition) {
-  const TablePages pages(table, nullptr);
+  TableAtStart start{};
+  start.reset(RelationGetNumberOfBlocks(table));
+  const TablePages pages(table, nullptr, start);
   if (pages.count() < kSampledPages) return {};
   auto* const page = allocate<PGAlignedBlock>();
   auto* const survivors = allocate<scan::u8>(scan::heap::kMostSurvivorBytes);

@@ -17,7 +17,7 @@ using scan::worker::kBatchPages;
 
 /// PostgreSQL runs a subquery when the first row needs its result. It gets this many pages to come to that.
 constexpr BlockNumber kPagesToWaitForParameters = 64;
-/// The first batches are few and small, since a LIMIT may need no more.
+/// The first batches are few and small, since a LIMIT may need no more. Each is as large as all before it.
 constexpr int kFirstBatchPages = 16;
 /// The worker holds those that it has not yet filtered.
 constexpr int kMostBufferedPagesPending = 4 * kBatchPages;
@@ -35,22 +35,22 @@ void ScanCounts::add(const ScanCounts& other) {
   if (other.pages_by_cpu > 0) memcpy(cpu_note, other.cpu_note, sizeof cpu_note);
 }
 
-void ScanPosition::reset() {
+void ScanPosition::reset(BlockNumber pages) {
+  table.reset(pages);
   pg_atomic_init_u32(&next_block, 0);
   pg_atomic_init_u32(&processes, 0);
 }
 
-Survivors::Survivors(ScanState* scan, ScanPosition& position, int planned_processes, ScanCounts& counts)
+Survivors::Survivors(ScanState* scan, ScanPosition& position, ScanCounts& counts)
     : scan_(scan),
       position_(position),
       counts_(counts),
-      pages_(scan->ss_currentRelation, scan->ps.state->es_snapshot),
+      pages_(scan->ss_currentRelation, scan->ps.state->es_snapshot, position.table),
       may_start_engine_(!counts.has_lost_worker),
       most_pending_(3 * settings.thread_count()),
       pending_(allocate<BatchRequest>(most_pending_)) {
   tuple_.t_tableOid = RelationGetRelid(scan->ss_currentRelation);
-  pg_atomic_add_fetch_u32(&position.processes, 1);
-  pages_.expect_questions(pages_.count() / planned_processes);
+  if (pg_atomic_add_fetch_u32(&position.processes, 1) == 1) pages_.map_buffers();
 }
 
 HeapTuple Survivors::next() {
@@ -130,7 +130,8 @@ bool Survivors::send_batches() {
   const int share = std::max(most_pending_ / static_cast<int>(pg_atomic_read_u32(&position_.processes)), 3);
   const int64 window = std::min<int64>(1 + 4 * received_, share);
   while (sent_ - received_ < window && buffered_pending_ < kMostBufferedPagesPending) {
-    const Range range = take_pages(std::min(kFirstBatchPages << std::min<int64>(sent_, 10), kBatchPages));
+    const BlockNumber taken = pg_atomic_read_u32(&position_.next_block);
+    const Range range = take_pages(std::min<BlockNumber>(kFirstBatchPages + taken, kBatchPages));
     if (range.pages == 0) break;
     BatchRequest& request = pending_[sent_++ % most_pending_];
     request.first_block = range.first;

@@ -25,15 +25,16 @@ struct ScanCounts {
 struct ScanPosition {
   pg_atomic_uint32 next_block;
   pg_atomic_uint32 processes;  ///< That have joined the pass.
+  TableAtStart table;          ///< Last, since its map of buffers follows it.
 
-  void reset();
+  void reset(BlockNumber pages);
 };
 
 /// Without a worker, and for any page that an engine cannot judge, it gives every visible tuple.
 class Survivors {
  public:
   /// Its memory is the current context's, whose end also ends the pass.
-  Survivors(ScanState* scan, ScanPosition& position, int planned_processes, ScanCounts& counts);
+  Survivors(ScanState* scan, ScanPosition& position, ScanCounts& counts);
 
   /// It lasts until the next call. Null at the end.
   HeapTuple next();

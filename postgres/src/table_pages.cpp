@@ -2,15 +2,20 @@
 
 namespace flyball::postgres {
 
-TablePages::TablePages(Relation table, Snapshot snapshot)
-    : table_(table), snapshot_(snapshot), count_(RelationGetNumberOfBlocks(table)) {
+void TableAtStart::reset(BlockNumber table_pages) {
+  pages = table_pages;
+  log_position = RecoveryInProgress() ? InvalidXLogRecPtr : GetXLogInsertRecPtr();
+  pg_atomic_init_u32(&has_buffer_map, 0);
+}
+
+TablePages::TablePages(Relation table, Snapshot snapshot, TableAtStart& start)
+    : table_(table), snapshot_(snapshot), start_(start) {
   // As in a sequential scan, a large table goes through a small ring of buffers.
-  if (count_ > static_cast<BlockNumber>(NBuffers) / 4) strategy_ = GetAccessStrategy(BAS_BULKREAD);
+  if (count() > static_cast<BlockNumber>(NBuffers) / 4) strategy_ = GetAccessStrategy(BAS_BULKREAD);
   // A standby's queries cannot trust a page that says it is all-visible, and a table with no log has no
   // positions.
   const bool trusts_map = snapshot == nullptr || (IsMVCCSnapshot(snapshot) && !snapshot->takenDuringRecovery);
-  if (!trusts_map || RecoveryInProgress() || !RelationNeedsWAL(table)) return;
-  started_at_ = GetXLogInsertRecPtr();
+  may_read_file_ = trusts_map && !XLogRecPtrIsInvalid(start.log_position) && RelationNeedsWAL(table);
 }
 
 const char* TablePages::path() const {
@@ -23,20 +28,26 @@ const char* TablePages::path() const {
 
 /// One look at every buffer can be quicker than looking each page up. It takes no lock: a buffer that is
 /// changing its page is clean, so either answer is right for it.
-void TablePages::expect_questions(BlockNumber pages) {
+void TablePages::map_buffers() {
   constexpr BlockNumber kBuffersForOneLookUp = 16;
-  if (XLogRecPtrIsInvalid(started_at_) || pages <= NBuffers / kBuffersForOneLookUp) return;
-  buffered_ = allocate<bits8>(count_ / 8 + 1);
+  if (!may_read_file_ || count() <= NBuffers / kBuffersForOneLookUp) return;
+  bits8* const map = start_.buffer_map();
+  memset(map, 0, TableAtStart::buffer_map_bytes(count()));
   for (int i = 0; i < NBuffers; ++i) {
     const BufferTag tag = GetBufferDescriptor(i)->tag;
     if (BufTagMatchesRelFileLocator(&tag, &table_->rd_locator) && tag.forkNum == MAIN_FORKNUM &&
-        tag.blockNum < count_)
-      buffered_[tag.blockNum / 8] |= 1 << tag.blockNum % 8;
+        tag.blockNum < count())
+      map[tag.blockNum / 8] |= 1 << tag.blockNum % 8;
   }
+  pg_write_barrier();
+  pg_atomic_write_u32(&start_.has_buffer_map, 1);
 }
 
 bool TablePages::is_in_buffers(BlockNumber block) const {
-  if (buffered_ != nullptr) return (buffered_[block / 8] >> block % 8 & 1) != 0;
+  if (pg_atomic_read_u32(&start_.has_buffer_map) != 0) {
+    pg_read_barrier();
+    return (start_.buffer_map()[block / 8] >> block % 8 & 1) != 0;
+  }
   BufferTag tag;
   InitBufferTag(&tag, &table_->rd_locator, MAIN_FORKNUM, block);
   const uint32 hash = BufTableHashCode(&tag);
@@ -48,7 +59,7 @@ bool TablePages::is_in_buffers(BlockNumber block) const {
 
 void TablePages::find_all_visible(BlockNumber first, int count, bool* answers) const {
   memset(answers, 0, count);
-  if (XLogRecPtrIsInvalid(started_at_)) return;
+  if (!may_read_file_) return;
   for (int begin = 0, end = 0; begin < count; begin = end) {
     Buffer map = InvalidBuffer;
     // The pages that one page of the map covers
@@ -58,7 +69,7 @@ void TablePages::find_all_visible(BlockNumber first, int count, bool* answers) c
     } while (end < count && visibilitymap_pin_ok(first + end, map));
     if (!BufferIsValid(map)) return;
     LockBuffer(map, BUFFER_LOCK_SHARE);
-    if (PageGetLSN(BufferGetPage(map)) > started_at_) memset(answers + begin, 0, end - begin);
+    if (PageGetLSN(BufferGetPage(map)) > start_.log_position) memset(answers + begin, 0, end - begin);
     UnlockReleaseBuffer(map);
   }
 }

@@ -12,15 +12,27 @@
 
 namespace flyball::postgres {
 
+/// What all the processes of a pass take a table to be. It lies in memory that they share.
+struct TableAtStart {
+  BlockNumber pages;
+  XLogRecPtr log_position;          ///< Invalid on a standby.
+  pg_atomic_uint32 has_buffer_map;  ///< Whether the bits that follow this have been filled in.
+
+  /// How many bytes must follow it: a bit for each page, which says whether it was in shared buffers.
+  static Size buffer_map_bytes(BlockNumber pages) { return pages / 8 + 1; }
+  bits8* buffer_map() { return as<bits8>(this + 1); }
+  void reset(BlockNumber table_pages);
+};
+
 class TablePages {
  public:
   /// Its memory is the current context's.
-  TablePages(Relation table, Snapshot snapshot);
+  TablePages(Relation table, Snapshot snapshot, TableAtStart& start);
 
-  /// Readies `is_in_buffers` for so many calls.
-  void expect_questions(BlockNumber pages);
+  /// Speeds up `is_in_buffers` for every process of the pass. Only one of them may call it.
+  void map_buffers();
 
-  BlockNumber count() const { return count_; }
+  BlockNumber count() const { return start_.pages; }
   /// Of its first segment, from the server's data folder.
   const char* path() const;
 
@@ -35,10 +47,9 @@ class TablePages {
  private:
   Relation table_;
   Snapshot snapshot_;
-  BlockNumber count_;
+  TableAtStart& start_;
   BufferAccessStrategy strategy_ = nullptr;
-  XLogRecPtr started_at_ = InvalidXLogRecPtr;  ///< Invalid if no page may come from the file.
-  bits8* buffered_ = nullptr;                  ///< A bit for each page, unless each is to be looked up.
+  bool may_read_file_;
 };
 
 }  // namespace flyball::postgres
