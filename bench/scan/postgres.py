@@ -158,8 +158,11 @@ def main() -> None:
                 first = [session.measure("auto", trigonometric) for _ in range(4)]
                 print(f"The {which} first trigonometric queries under auto:", *first)
         with connect(server) as session:
-            for _ in range(3):  # Until the GPU has started.
-                session.measure("auto", trigonometric)
+            if "GPU engine" in modes:
+                # This starts the GPU, but does not map the table's files, which could then not be evicted.
+                session.run("SET flyball.io = direct")
+                session.measure("GPU engine", QUERIES["first ten rows"])
+                session.run("RESET flyball.io")
             cold(session, files, simple)
             cache(files)
             print("\nThe table is in the page cache.")

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 from serving import Session, ask_worker, assert_same_outcomes, scans_in  # isort: skip
 
@@ -114,6 +115,23 @@ def test_a_page_that_changes_during_the_scan_is_read_from_its_buffer(server):
         )
         server.sql("UPDATE late SET id = -id WHERE n < 2; VACUUM late; CHECKPOINT; SELECT evict('late')")
         assert reader("FETCH ALL c").split() == [str(i) for i in range(4001, 100_000, 100)]
+
+
+def test_a_map_that_the_worker_keeps_follows_its_file(server):
+    path = make_table(server, "changing")
+    query = "SELECT count(*), sum(id) FROM changing WHERE n = 7"
+    with Session(server) as session:
+        for change in (
+            "UPDATE changing SET n = 7 WHERE id % 10 = 0",
+            "INSERT INTO changing SELECT id + 5000, n FROM changing",
+            "DELETE FROM changing WHERE ctid > '(9,0)'",
+            "INSERT INTO changing SELECT -id, 7 FROM changing",
+        ):
+            expected = server.sql(f"{change}; VACUUM changing; SET flyball.scan = off; {query}")
+            server.sql("CHECKPOINT; SELECT evict('changing')")
+            assert session(f"SET flyball.engine = gpu; {query}") == expected
+            assert "Pages from Buffers: 0" in session(f"EXPLAIN ANALYZE {query}")
+            assert Path(f"/proc/{session.workers()[0]}/maps").read_text().count(f"{path}\n") == 1
 
 
 def test_partitions_and_other_kinds_of_table(server):

@@ -11,6 +11,7 @@ namespace flyball::cuda {
 constexpr Code kOutOfMemory = 2;
 constexpr Code kNotStarted = 3;
 constexpr Code kNoDevice = 100;
+constexpr Code kNotReady = 600;
 
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
@@ -49,6 +50,7 @@ using Kernel = struct OpaqueKernel*;
   X(create_event, cuEventCreate, (Event*, unsigned))                            \
   X(destroy_event, cuEventDestroy_v2, (Event))                                  \
   X(record, cuEventRecord, (Event, Stream))                                     \
+  X(query_event, cuEventQuery, (Event))                                         \
   X(wait_for_event, cuEventSynchronize, (Event))                                \
   X(load_module, cuModuleLoadData, (Module*, const void*))                      \
   X(unload_module, cuModuleUnload, (Module))                                    \

@@ -22,6 +22,7 @@ namespace flyball {
 TEST(CudaWorkApi, MatchesTheRealHeader) {
   using Api = cuda::WorkApi;
   FLYBALL_CUDA_WORK_FUNCTIONS(CHECK)
+  EXPECT_SAME_VALUE(cuda::kNotReady, CUDA_ERROR_NOT_READY);
   EXPECT_SAME_VALUE(cuda::kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_SAME_VALUE(cuda::kNotStarted, CUDA_ERROR_NOT_INITIALIZED);
   EXPECT_SAME_VALUE(cuda::kNoDevice, CUDA_ERROR_NO_DEVICE);

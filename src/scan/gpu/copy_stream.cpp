@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "scan/gpu/direct_storage.h"
 #include "scan/gpu/grid.h"
-#include "scan/gpu/stream_copy.h"
 #include "scan/read/mapped_ranges.h"
 
 namespace flyball::scan {
@@ -16,6 +16,8 @@ namespace {
 using std::int64_t;
 
 constexpr int kChunks = 2;
+constexpr std::chrono::microseconds kShortestPause{20};
+constexpr std::chrono::microseconds kLongestPause{2000};
 constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kAlignment = 256;  ///< As cudaMalloc's, which DLPack's consumers expect.
 
@@ -102,13 +104,22 @@ CopyStream::~CopyStream() {
 }
 
 Status CopyStream::mark(Chunk& chunk) {
-  chunk.pending = spins_ ? chunk.spin_on : chunk.sleep_on;
+  chunk.pending = waiting_ == Waiting::kBlocking ? chunk.sleep_on : chunk.spin_on;
   return device_.check(device_.api.record(chunk.pending, stream_), "record an event");
 }
 
 Status CopyStream::wait_for(Chunk& chunk) {
   if (chunk.pending == nullptr) return {};
-  return device_.check(device_.api.wait_for_event(std::exchange(chunk.pending, nullptr)), "finish its work");
+  const cuda::Event event = std::exchange(chunk.pending, nullptr);
+  if (waiting_ != Waiting::kPolling)
+    return device_.check(device_.api.wait_for_event(event), "finish its work");
+  // The sleeps grow, so that a GPU that is busy with other work is not asked all the time.
+  for (std::chrono::microseconds pause = kShortestPause;;
+       pause = std::min(pause + pause / 8, kLongestPause)) {
+    const cuda::Code code = device_.api.query_event(event);
+    if (code != cuda::kNotReady) return device_.check(code, "finish its work");
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 Result<CopyStream::Chunk*> CopyStream::next_chunk() {
@@ -154,9 +165,9 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
       const int64_t size = std::min(extent.size - done, first + chunk_bytes_ - at);
       std::uint8_t* into = chunk->bytes + at - first;
       if (extent.memory != nullptr) {
-        stream_copy({extent.memory + done, static_cast<std::size_t>(size)}, into);
+        std::copy_n(extent.memory + done, size, into);
       } else if (from_map) {
-        stream_copy(mapped.read(extent.file_offset + done, size), into);
+        std::ranges::copy(mapped.read(extent.file_offset + done, size), into);
       } else {
         FLY_TRY(file.read_blocks(into, extent.file_offset + done, size));
       }

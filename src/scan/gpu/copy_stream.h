@@ -66,8 +66,14 @@ class CopyStream {
 
   Status open();
 
-  /// Whether to spin while waiting for the GPU. It pays when the waits are shorter than a sleep.
-  void spin(bool on) { spins_ = on; }
+  /// How the thread waits for the GPU.
+  enum class Waiting {
+    kBlocking,  ///< It takes no CPU time, but the driver may wake it a millisecond late when the cores are
+                ///< busy.
+    kPolling,   ///< With short sleeps, in which other threads can have the core.
+    kSpinning,  ///< For waits that are shorter than any sleep.
+  };
+  void wait_by(Waiting waiting) { waiting_ = waiting; }
 
   /// The last copies may still be under way when it returns. Later work on the stream comes after them.
   /// `from_map` is for a resident file: it is quicker, but its pages count as memory until the call ends.
@@ -100,7 +106,7 @@ class CopyStream {
   std::size_t turn_ = 0;
   std::span<std::uint8_t> mapping_;
   bool pinned_ = false;
-  bool spins_ = false;
+  Waiting waiting_ = Waiting::kBlocking;
 };
 
 }  // namespace flyball::scan

@@ -50,7 +50,8 @@ class GpuLane final : public Lane {
         !is_parquet && !keep_on_gpu_ && SparseReader::is_worthwhile(*morsel.file, last_kept_, last_rows_);
     sends_from_map_ = is_parquet ? morsel.file->is_resident.load() : reads_sparsely_;
     // The waits are long for decoding, and where whoever takes the batches has work of its own on the GPU.
-    copies.spin(!is_parquet && morsel.file->is_resident && !keep_on_gpu_);
+    const bool waits_are_short = !is_parquet && morsel.file->is_resident && !keep_on_gpu_;
+    copies.wait_by(waits_are_short ? CopyStream::Waiting::kSpinning : CopyStream::Waiting::kBlocking);
     FLY_TRY(prepare_inputs(morsel));
     FLY_TRY(send_persistent_data(morsel));
     FLY_TRY(send(morsel));

@@ -9,10 +9,17 @@
 namespace flyball::scan::heap {
 namespace {
 
+/// Smaller copies leave the bus idle between them, and larger ones no longer stay in the CPU's cache until
+/// the GPU has fetched them. The extra room is for a batch's tables, which would otherwise need a copy of
+/// their own.
+constexpr i64 kChunkBytes = (2 << 20) + (32 << 10);
+
 class GpuFilter final : public BatchFilter {
  public:
   GpuFilter(Device& device, cuda::Kernel kernel)
-      : device_(device), kernel_(kernel), copies(device, 1 << 20) {}
+      : device_(device), kernel_(kernel), copies(device, kChunkBytes) {
+    copies.wait_by(CopyStream::Waiting::kPolling);
+  }
 
   Result<BatchResult> run(const Batch& batch) override {
     const Device::Scope scope(device_);
@@ -24,9 +31,10 @@ class GpuFilter final : public BatchFilter {
     const i64 condition_at =
         layout.add_memory(batch.condition.get(), sizeof(Condition) + batch.condition->constant_bytes);
     // The count of the survivors' bytes, the verdicts and the survivors lie together, so one copy brings
-    // them.
-    const i64 head_bytes = sizeof(Verdict) * (1 + pages);
-    const i64 result_at = layout.reserve(head_bytes + pages * kMostSurvivorBytes);
+    // them back. The first two start as zeros, which go with the pages.
+    const std::vector<u8> zeros(sizeof(Verdict) * (1 + pages));
+    const i64 result_at = layout.add_table(zeros);
+    const i64 head_bytes = layout.reserve(pages * kMostSurvivorBytes) - result_at;
     FLY_TRY(arena_.make_room(device_, layout.size, batch.file->cufile != nullptr));
     const HeapJob job{.memory = arena_.at<u8>(0),
                       .pages = arena_.at<PagePlace>(places_at),
@@ -36,7 +44,6 @@ class GpuFilter final : public BatchFilter {
                       .survivors = arena_.at<u8>(result_at + head_bytes),
                       .first_block = batch.first_block};
     FLY_TRY(copies.send(layout, *batch.file, arena_));
-    FLY_TRY(copies.clear(job.survivor_bytes, head_bytes));
     FLY_TRY(copies.launch(kernel_, static_cast<int>(pages), 1, &job));
     return receive(job, pages, head_bytes);
   }
@@ -45,12 +52,18 @@ class GpuFilter final : public BatchFilter {
   static std::vector<PagePlace> place_pages(const Batch& batch, Layout& layout) {
     std::vector<PagePlace> places(batch.sources.size());
     i64 buffered_at = layout.add_table(batch.buffered);
-    for (int page = 0; page < std::ssize(places); ++page) {
-      places[page].source = batch.sources[page];
-      if (batch.sources[page] == Source::kBuffer)
-        places[page].at = std::exchange(buffered_at, buffered_at + kPageBytes);
-      if (batch.sources[page] == Source::kFile)
-        places[page].at = layout.add_from_file(batch.file_offset + i64{page} * kPageBytes, kPageBytes);
+    for (int first = 0, count = 0; first < std::ssize(places); first += count) {
+      const Source source = batch.sources[first];
+      count = batch.run_from(first);
+      const i64 bytes = i64{count} * kPageBytes;
+      const i64 offset = batch.file_offset + i64{first} * kPageBytes;
+      i64 at = 0;
+      if (source == Source::kBuffer) at = std::exchange(buffered_at, buffered_at + bytes);
+      if (source == Source::kFile) {
+        at = batch.mapped ? layout.add_memory(&batch.mapped->mapped()[offset], bytes)
+                          : layout.add_from_file(offset, bytes);
+      }
+      for (int i = 0; i < count; ++i) places[first + i] = {at + i64{i} * kPageBytes, source};
     }
     return places;
   }

@@ -10,7 +10,8 @@ namespace flyball::scan::heap {
 
 struct Batch {
   std::shared_ptr<const Condition> condition;
-  std::shared_ptr<DataFile> file;  ///< It need not be open unless a page is to come from it.
+  std::shared_ptr<DataFile> file;          ///< It need not be open unless a page is to come from it.
+  std::shared_ptr<const DataFile> mapped;  ///< The same file, if it is quicker to copy from its map.
   u32 first_block = 0;
   i64 file_offset = 0;
   std::vector<Source> sources;

@@ -56,6 +56,7 @@ Result<std::shared_ptr<DataFile>> DataFile::open(const std::string& path) {
   if (isatty(file->fd_.get()) == 1)
     return fail(Fault::kUsage, "{} is a terminal. Name a file, or pipe an Arrow stream in.", file->name_);
   if (S_ISREG(facts.st_mode)) file->size_ = facts.st_size;
+  file->identity_ = {facts.st_dev, facts.st_ino};
   file->written_at_ = facts.st_mtim;
   constexpr unsigned kExtendedBlockMajor = 259;
   file->on_nvme_ = major(facts.st_dev) == kExtendedBlockMajor;
@@ -100,6 +101,10 @@ Result<std::span<const std::uint8_t>> DataFile::map() {
     madvise(map_, size_, MADV_RANDOM);
   }
   return mapped();
+}
+
+bool DataFile::map_shows(const DataFile& other) const {
+  return guard_ && !guard_->tripped() && identity_ == other.identity_ && size_ >= other.size_;
 }
 
 std::optional<std::int64_t> DataFile::place_of(const void* address) const {

@@ -66,6 +66,8 @@ class DataFile {
   Result<std::span<const std::uint8_t>> map();
   /// The same, once it has been made.
   std::span<const std::uint8_t> mapped() const { return {map_, static_cast<std::size_t>(size_)}; }
+  /// Whether that map shows all of `other`, which was opened later.
+  bool map_shows(const DataFile& other) const;
   /// The file offset of an address in the map.
   std::optional<std::int64_t> place_of(const void* address) const;
   /// Takes the map's pages between two file offsets out of this process's memory.
@@ -105,6 +107,7 @@ class DataFile {
   Fd direct_;
   std::atomic<bool> use_direct_ = false;
   std::int64_t size_ = -1;
+  std::pair<dev_t, ino_t> identity_{};
   timespec written_at_{};
   std::int64_t trimmed_at_ = 0;
   bool on_nvme_ = false;

@@ -17,8 +17,9 @@ bool wants_gpu(const Opening& opening) {
          (static_cast<Engine>(opening.engine) == Engine::kAuto && opening.blocks >= kFewestBlocksForGpu);
 }
 
-/// A thread that waits for a GPU or a disk sleeps for part of each batch.
-int waiting_threads(const Opening& opening) { return 2 * opening.threads; }
+// A thread sleeps for part of each batch while it waits for a GPU, and for most of it if it waits for a disk.
+int threads_for_gpu(const Opening& opening) { return opening.threads + (opening.threads + 3) / 4; }
+int threads_for_disk(const Opening& opening) { return 2 * opening.threads; }
 
 }  // namespace
 
@@ -42,7 +43,7 @@ void Engines::start_gpu(const Opening& opening) {
   const Status started = caught([&]() -> Status {
     FLY_ASSIGN(engine, heap::HeapEngine::start(opening.gpu));
     const i64 batches = opening.blocks / kBatchPages + 1;
-    while (std::ssize(filters) < std::min<i64>(waiting_threads(opening), batches)) {
+    while (std::ssize(filters) < std::min<i64>(threads_for_gpu(opening), batches)) {
       FLY_ASSIGN(filters.emplace_back(), engine->make_filter());
     }
     return {};
@@ -71,7 +72,9 @@ Device* Engines::device_for(const Opening& opening) {
 
 std::future<Result<Filtered>> Engines::submit(const Opening& opening, heap::Batch batch) {
   const std::lock_guard lock(mutex_);
-  most_busy_ = gpu_status(opening) || batch.file->is_direct() ? waiting_threads(opening) : opening.threads;
+  most_busy_ = batch.file->is_direct() ? threads_for_disk(opening)
+               : gpu_status(opening)   ? threads_for_gpu(opening)
+                                       : opening.threads;
   if (threads_ < std::min(most_busy_, busy_ + static_cast<int>(tasks_.size()) + 1)) {
     std::thread([this] { work(); }).detach();
     ++threads_;

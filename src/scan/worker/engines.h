@@ -8,6 +8,7 @@
 
 #include "scan/gpu/heap_engine.h"
 #include "scan/worker/protocol.h"
+#include "scan/worker/segment_maps.h"
 
 namespace flyball::scan::worker {
 
@@ -27,6 +28,8 @@ class Engines {
   Device* device_for(const Opening& opening);
 
   std::future<Result<Filtered>> submit(const Opening& opening, heap::Batch batch);
+
+  SegmentMaps maps;  ///< For the GPU engine.
 
  private:
   using Filter = std::unique_ptr<heap::BatchFilter>;

@@ -64,6 +64,7 @@ class TableScan {
           batch.sources[page] = Source::kNowhere;
       }
       batch.file = file_;
+      batch.mapped = mapped_;
       enqueue({engines_.submit(opening_, std::move(batch)), reads_file ? io_ : Io::kAuto});
     }
   }
@@ -76,7 +77,9 @@ class TableScan {
   void open_segment(i64 segment) {
     if (std::exchange(segment_, segment) == segment) return;
     const std::string& first = connection_.strings[0];
-    const auto opened = DataFile::open(segment == 0 ? first : fmt::format("{}.{}", first, segment));
+    const std::string path = segment == 0 ? first : fmt::format("{}.{}", first, segment);
+    const auto opened = DataFile::open(path);
+    mapped_ = nullptr;
     file_ = counted(opened ? *opened : std::make_shared<DataFile>());
     if (!opened) return;
     const auto wanted = static_cast<Io>(opening_.io);
@@ -85,6 +88,7 @@ class TableScan {
     io_ = choose_route(*file_, summary, wanted, Engine::kCpu).io;
     if (io_ == Io::kDirect && wanted != Io::kDirect && device != nullptr)
       io_ = try_cufile(*device, *file_, wanted == Io::kCuFile, cufile_driver_).io;
+    if (file_->is_resident && device != nullptr) mapped_ = engines_.maps.find(path, *file_);
   }
 
   Status send_results() {
@@ -112,6 +116,7 @@ class TableScan {
   CuFileDriver cufile_driver_;
   i64 segment_ = -1;
   std::shared_ptr<DataFile> file_ = counted(std::make_shared<DataFile>());
+  std::shared_ptr<const DataFile> mapped_;
   Io io_ = Io::kAuto;
 
   std::mutex mutex_;

@@ -300,6 +300,15 @@ int cuEventDestroy_v2(Event* event) { return delete event, 0; }
 int cuEventRecord(Event* event, Stream* stream) {
   return in_context([&] { return *event = {stream, stream->done + stream->work.size()}, 0; });
 }
+/// Each call lets the stream take one step, so a caller has to keep asking.
+int cuEventQuery(Event* event) {
+  constexpr int kNotReady = 600;
+  return in_context([&] {
+    Stream& stream = *event->stream;
+    if (const int code = run_until(stream, std::min(stream.done + 1, event->after)); code != 0) return code;
+    return stream.done < event->after ? kNotReady : 0;
+  });
+}
 int cuEventSynchronize(Event* event) {
   return in_context([&] { return run_until(*event->stream, event->after); });
 }

@@ -1,0 +1,32 @@
+#include "scan/worker/segment_maps.h"
+
+#include <sys/mman.h>
+
+namespace flyball::scan::worker {
+namespace {
+
+/// A segment is a gigabyte, whose page tables take 2 MB.
+constexpr std::size_t kMostSegments = 128;
+constexpr Seconds kKeptUnused{60};
+
+}  // namespace
+
+std::shared_ptr<const DataFile> SegmentMaps::find(const std::string& path, const DataFile& opened) {
+  const std::lock_guard lock(mutex_);
+  const Seconds now = steady_now();
+  if (const auto found = entries_.find(path); found != entries_.end()) {
+    found->second.used_at = now;
+    if (found->second.file->map_shows(opened)) return found->second.file;
+    entries_.erase(found);
+  }
+  std::erase_if(entries_, [now](const auto& entry) { return now - entry.second.used_at > kKeptUnused; });
+  if (entries_.size() == kMostSegments) return nullptr;
+  const auto file = DataFile::open(path);
+  if (!file || !(*file)->map() || !(*file)->map_shows(opened)) return nullptr;
+  // A page that has left the cache then brings its neighbours back with it.
+  const auto bytes = (*file)->mapped();
+  madvise(const_cast<std::uint8_t*>(bytes.data()), bytes.size(), MADV_NORMAL);
+  return (entries_[path] = {*file, now}).file;
+}
+
+}  // namespace flyball::scan::worker
