@@ -20,7 +20,7 @@ constexpr BlockNumber kPagesToWaitForParameters = 64;
 /// The first batches are few and small, since a LIMIT may need no more. Each is as large as all before it.
 constexpr int kFirstBatchPages = 16;
 /// The worker holds those that it has not yet filtered.
-constexpr int kMostBufferedPagesPending = 4 * kBatchPages;
+constexpr int kMostBufferedPagesPending = 2 * kBatchPages;
 
 }  // namespace
 

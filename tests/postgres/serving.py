@@ -48,7 +48,7 @@ def quoted(text):
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def ask_worker(folder, env, version=1):
+def ask_worker(folder, env, version=2):
     """Opens a scan on the GPU as the extension would, and returns whether that was refused, and why."""
     (folder / "pg_stat_tmp").mkdir(parents=True, exist_ok=True)
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as ours:

@@ -8,9 +8,14 @@ import subprocess
 import scanning  # noqa: F401  # isort: skip
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, require
 
 pytestmark = pytest.mark.skipif(BUILD != ROOT / "build", reason="these use the checkout's own release build")
+
+
+@pytest.fixture(autouse=True)
+def toolchain():
+    require(os.environ.get("FLYBALL_TOOLCHAIN") == "conda", "the toolchain that ./dev installs")
 
 
 def dev_psql(*args, script, folder=ROOT):

@@ -11,7 +11,7 @@ class HeapEngine {
   static Result<std::unique_ptr<HeapEngine>> start(int ordinal);
   explicit HeapEngine(Device& chosen);
 
-  /// For one thread at a time. It holds about 12 MB of the GPU's memory.
+  /// For one thread at a time. It holds about 24 MB of the GPU's memory.
   Result<std::unique_ptr<BatchFilter>> make_filter() const;
 
   Device& device;

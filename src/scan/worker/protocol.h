@@ -22,8 +22,8 @@
 namespace flyball::scan::worker {
 
 /// Changes with anything here or in scan/heap/'s structures.
-constexpr int kProtocolVersion = 1;
-constexpr int kBatchPages = 512;
+constexpr int kProtocolVersion = 2;
+constexpr int kBatchPages = 1024;
 
 enum class Request : int { kHeap, kColumns, kRows };
 
