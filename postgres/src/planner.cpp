@@ -121,7 +121,8 @@ void set_costs(PlannerInfo* root, RelOptInfo* relation, const Translation& trans
       survivors * (kSurvivorCost * cpu_tuple_cost + relation->baserestrictcost.per_tuple) +
       shares.buffered * (relation->pages * kBufferedPageCost + relation->tuples / 2) * cpu_tuple_cost;
   const double rows = path.param_info != nullptr ? path.param_info->ppi_rows : relation->rows;
-  path.rows = clamp_row_est(std::min(rows, survivors) / processes_of(path));
+  // The sample is too small to plan the rest of the query by: it may miss rows that lie together.
+  path.rows = clamp_row_est(rows / processes_of(path));
   path.startup_cost = kScanStartCost + (worker_is_running() ? 0 : kWorkerStartCost) +
                       relation->baserestrictcost.startup + path.pathtarget->cost.startup;
   path.total_cost = path.startup_cost + reading_cost(relation) + by_engine + by_backend / processes_of(path) +

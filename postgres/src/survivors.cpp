@@ -46,11 +46,11 @@ Survivors::Survivors(ScanState* scan, ScanPosition& position, ScanCounts& counts
       position_(position),
       counts_(counts),
       pages_(scan->ss_currentRelation, scan->ps.state->es_snapshot, position.table),
+      is_first_(pg_atomic_add_fetch_u32(&position.processes, 1) == 1),
       may_start_engine_(!counts.has_lost_worker),
       most_pending_(3 * settings.thread_count()),
       pending_(allocate<BatchRequest>(most_pending_)) {
   tuple_.t_tableOid = RelationGetRelid(scan->ss_currentRelation);
-  if (pg_atomic_add_fetch_u32(&position.processes, 1) == 1) pages_.map_buffers();
 }
 
 HeapTuple Survivors::next() {
@@ -138,6 +138,7 @@ bool Survivors::send_batches() {
     request.pages = range.pages;
     if (!send_batch(request)) return false;
   }
+  if (is_first_) pages_.map_buffers_if_due(pg_atomic_read_u32(&position_.next_block));
   return true;
 }
 

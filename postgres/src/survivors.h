@@ -63,6 +63,7 @@ class Survivors {
   MemoryContext memory_ = CurrentMemoryContext;
   TablePages pages_;
   Channel* channel_ = Channel::create();
+  bool is_first_;  ///< Of the processes that joined the pass.
   bool may_start_engine_;
 
   // The batches that the worker has yet to answer, in a ring.

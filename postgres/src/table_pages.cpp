@@ -28,9 +28,14 @@ const char* TablePages::path() const {
 
 /// One look at every buffer can be quicker than looking each page up. It takes no lock: a buffer that is
 /// changing its page is clean, so either answer is right for it.
-void TablePages::map_buffers() {
+void TablePages::map_buffers_if_due(BlockNumber pages_taken) {
   constexpr BlockNumber kBuffersForOneLookUp = 16;
-  if (!may_read_file_ || count() <= NBuffers / kBuffersForOneLookUp) return;
+  const BlockNumber break_even = NBuffers / kBuffersForOneLookUp;
+  // It waits a little, so that a LIMIT does not pay for it, and the engine has work meanwhile.
+  if (!may_read_file_ || pg_atomic_read_u32(&start_.has_buffer_map) != 0 || pages_taken < break_even / 4 ||
+      count() - pages_taken <= break_even) {
+    return;
+  }
   bits8* const map = start_.buffer_map();
   memset(map, 0, TableAtStart::buffer_map_bytes(count()));
   for (int i = 0; i < NBuffers; ++i) {

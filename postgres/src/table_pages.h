@@ -30,7 +30,7 @@ class TablePages {
   TablePages(Relation table, Snapshot snapshot, TableAtStart& start);
 
   /// Speeds up `is_in_buffers` for every process of the pass. Only one of them may call it.
-  void map_buffers();
+  void map_buffers_if_due(BlockNumber pages_taken);
 
   BlockNumber count() const { return start_.pages; }
   /// Of its first segment, from the server's data folder.
