@@ -181,6 +181,19 @@ def test_pages_go_to_the_gpu_by_the_paths_of_arrows_buffers(tmp_path, io):
     assert "flyball's, on the GPU\n" in scan(path, "--explain", engine="gpu").stdout
 
 
+def test_the_host_decompresses_only_a_dictionary_that_would_hold_up_the_gpu(tmp_path):
+    n = np.arange(60_000)
+    for name, values, is_read_by_host in [
+        ("counting", n, True),
+        ("noise", np.random.default_rng(1).integers(0, 2**63, len(n)), False),
+        ("few", n % 9000, False),
+    ]:
+        path = put(tmp_path / f"{name}.parquet", {"x": values})
+        query = ["--where", "x % 7 = 3", "--io", "direct"]
+        assert scanned(path, *query, engine="gpu")["x"].to_pylist() == values[values % 7 == 3].tolist()
+        assert (stats(path, *query, engine="gpu")["bytes_read"]["cache"] > 20_000) == is_read_by_host, name
+
+
 @both_engines
 def test_conditions_on_a_column_that_outgrows_its_dictionary(tmp_path, engine):
     n = np.arange(9000)

@@ -14,6 +14,16 @@ using Found = PageReader::Found;
 
 bool needs_dictionary(const Found& page) { return page.header.encoding != PageHeader::kPlain; }
 
+/// A block of threads decompresses each page, and a morsel waits for the slowest. Writers let a dictionary
+/// grow to a million bytes, which would take a block several times as long as all the rest. One that has
+/// hardly shrunk is mostly copied, which is quick.
+bool would_hold_up_gpu(const PageHeader& dictionary, std::span<const Found> pages) {
+  i64 largest = 64 << 10;
+  for (const Found& page : pages) largest = std::max<i64>(largest, page.header.decompressed_size);
+  return dictionary.decompressed_size > 4 * largest &&
+         dictionary.stored_size < 0.9 * dictionary.decompressed_size;
+}
+
 /// What `to_logical` does on the host.
 PageColumn::Form form_of(const Chunk& chunk) {
   if (dictionary_type(*chunk.type)) return PageColumn::kIndex;
@@ -70,24 +80,25 @@ Status PageBatch::add(ChunkDecoder& decoder, i64 first, Column& column) {
                  .dictionary = -1,
                  .is_optional = chunk.is_optional});
   decoded_.push_back(&column);
+  const bool is_snappy = chunk.compression == arrow::Compression::SNAPPY;
   if (const std::optional<Found>& dictionary = reader.dictionary_page()) {
     added.entries = dictionary->header.values;
     if (form != PageColumn::kIndex && std::ranges::any_of(pages, needs_dictionary)) {
       added.dictionary = static_cast<int>(pages_.size());
-      FLY_TRY(add_page(reader, *dictionary, 0));
+      FLY_TRY(add_page(reader, *dictionary, 0, is_snappy && !would_hold_up_gpu(dictionary->header, pages)));
     }
   }
-  for (const Found& page : pages) FLY_TRY(add_page(reader, page, page.first_row - first));
+  for (const Found& page : pages) FLY_TRY(add_page(reader, page, page.first_row - first, is_snappy));
   return {};
 }
 
-Status PageBatch::add_page(PageReader& reader, const Found& found, i64 first_row) {
+Status PageBatch::add_page(PageReader& reader, const Found& found, i64 first_row, bool gpu_decompresses) {
   StoredPage& page = pages_.emplace_back(StoredPage{.header = found.header,
                                                     .column = static_cast<int>(columns_.size()) - 1,
                                                     .size = found.header.stored_size,
                                                     .first_row = first_row});
   const bool is_compressed = reader.is_compressed(found.header);
-  if (is_compressed && reader.chunk().compression != arrow::Compression::SNAPPY) {
+  if (is_compressed && !gpu_decompresses) {
     FLY_ASSIGN(const Text bytes, reader.read_body(found, decompressed_.emplace_back()));
     page.header.checksum = -1;
     page.size = bytes.size;

@@ -39,7 +39,7 @@ class PageBatch {
   Status decode(const PageKernels& kernels, CopyStream& copies, const Arena& arena, const Job& job) const;
 
  private:
-  Status add_page(PageReader& reader, const PageReader::Found& found, i64 first_row);
+  Status add_page(PageReader& reader, const PageReader::Found& found, i64 first_row, bool gpu_decompresses);
   bool has_wanted_row(i64 first, i64 rows) const;
 
   Layout& layout_;
@@ -48,7 +48,7 @@ class PageBatch {
   std::vector<StoredPage> pages_;
   std::vector<PageColumn> columns_;
   std::vector<Column*> decoded_;
-  std::deque<Scratch> decompressed_;  ///< By the host, with a codec that the GPU lacks.
+  std::deque<Scratch> decompressed_;  ///< By the host.
   i64 pages_at_ = 0;
   i64 columns_at_ = 0;
   i64 bitmaps_at_ = 0;
