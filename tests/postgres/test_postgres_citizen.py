@@ -154,6 +154,17 @@ def test_partitions_and_other_kinds_of_table(server):
     ]
 
 
+def test_a_standby_takes_every_page_from_its_buffers(server):
+    server.stop()
+    (server.data / "standby.signal").touch()
+    server.start()
+    try:
+        (scan,) = scans_in(server, "SELECT * FROM t WHERE n = 7")
+    finally:
+        assert server.sql("SELECT pg_promote()") == "t"
+    assert (scan["Actual Rows"], scan["Rows Removed by Engine"], scan["Pages from File"]) == (50, 4950, 0)
+
+
 def test_a_table_of_two_segments(server):
     """The first is filled up with empty pages, which take no room on the disk."""
     if SANITIZED or server.version != "18":

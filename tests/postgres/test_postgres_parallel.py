@@ -48,7 +48,8 @@ def test_explain_counts_the_work_of_every_process(server, leader):
 @pytest.mark.parametrize("leader", ["", WITHOUT_LEADER])
 def test_every_process_knows_which_pages_are_newer_in_shared_buffers(server, leader):
     """The file's pages are all-visible too, and have the right checksums, but their rows have since been deleted."""
-    server.sql("""DROP TABLE IF EXISTS stale; CREATE TABLE stale WITH (parallel_workers = 2, fillfactor = 15) AS TABLE spread;
+    server.sql("""DROP TABLE IF EXISTS stale;
+        CREATE TABLE stale WITH (parallel_workers = 2, fillfactor = 15) AS TABLE spread;
         VACUUM ANALYZE stale; SELECT evict('stale'); CREATE EXTENSION IF NOT EXISTS pg_prewarm;
         SELECT pg_prewarm('stale'); DELETE FROM stale WHERE n = 7 AND id > 100; VACUUM (BUFFER_USAGE_LIMIT 0) stale""")
     assert server.sql(f"{ALWAYS} {leader} SET flyball.threads = 1; SELECT count(*) FROM stale WHERE n = 7") == "1"

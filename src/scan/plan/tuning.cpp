@@ -19,8 +19,8 @@ constexpr double kGpuStartSeconds = 0.45;
 constexpr double kCpuNanosPerByte = 0.02;
 // For a decoded byte of Parquet: the CPU time of either engine, and the GPU's own time.
 constexpr double kDecodeNanosPerByte = 0.53;
-constexpr double kFeedNanosPerByte = 0.15;
-constexpr double kGpuDecodeNanosPerByte = 0.023;
+constexpr double kFeedNanosPerByte = 0.2;
+constexpr double kGpuDecodeNanosPerByte = 0.019;
 // What the host has decoded must be copied once more to reach the GPU, while the CPU computes on it in its
 // cache.
 constexpr double kSendNanosPerByte = 0.2;
