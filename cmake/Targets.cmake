@@ -55,42 +55,47 @@ endif()
 
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
-# flyball_library(name FOLDERS ... [FILE_BY_FILE ...] [LINKS ...]): the library flyball_<name>, from the sources in
-# these subfolders. Those of one folder are compiled as one unit, so even their private names must differ, unless
-# FILE_BY_FILE lists the folder instead.
+# flyball_library(name FOLDERS ... [LINKS ...]): the library flyball_<name>, from the sources in these subfolders.
+# Those of one folder are compiled as one unit. Under a sanitizer, where each function that two units share is costly,
+# the whole library is one. So even private names must differ throughout a library.
 function(flyball_library name)
-  cmake_parse_arguments(ARG "" "" "FOLDERS;FILE_BY_FILE;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "FOLDERS;LINKS" ${ARGN})
   add_library(flyball_${name} STATIC)
   target_link_libraries(flyball_${name} PUBLIC flyball_checked ${ARG_LINKS})
   set_target_properties(flyball_${name} PROPERTIES UNITY_BUILD ${FLYBALL_UNITY} UNITY_BUILD_MODE GROUP)
-  foreach(folder IN LISTS ARG_FOLDERS ARG_FILE_BY_FILE)
+  foreach(folder IN LISTS ARG_FOLDERS)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     list(FILTER sources EXCLUDE REGEX "(_test|_fuzz|/main)\\.cpp$")
     target_sources(flyball_${name} PRIVATE ${sources})
-    if(folder IN_LIST ARG_FOLDERS)
-      string(MAKE_C_IDENTIFIER ${folder} group)
-      set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    if(FLYBALL_SANITIZE)
+      set(group ${name})
     endif()
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
     if(FLYBALL_TESTS)
       flyball_tests(${name} ${folder})
     endif()
   endforeach()
 endfunction()
 
-# A folder's *_test.cpp become the program <library>_<folder>_test, and each *_fuzz.cpp a fuzz target.
+# A folder's *_test.cpp join the program <library>_test, which is one unit too. Each *_fuzz.cpp becomes a fuzz target.
 function(flyball_tests library folder)
   # Only these folders' code has threads. The ring reader's test races on purpose, as a job may.
   if(FLYBALL_SANITIZE STREQUAL thread AND NOT folder MATCHES "^(policy|ledger|safety|service|read|exec)$")
     return()
   endif()
   file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  if(tests)
-    string(MAKE_C_IDENTIFIER ${library}_${folder}_test test)
-    add_executable(${test} ${tests})
+  set(test ${library}_test)
+  if(tests AND NOT TARGET ${test})
+    add_executable(${test})
     target_link_libraries(${test} PRIVATE flyball_${library} GTest::gtest_main)
     target_compile_options(${test} PRIVATE -O0)
-    set_target_properties(${test} PROPERTIES UNITY_BUILD ${FLYBALL_UNITY} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_test(NAME ${library}/${folder} COMMAND ${test} --gtest_brief=1)
+    set_target_properties(${test} PROPERTIES UNITY_BUILD ${FLYBALL_UNITY} UNITY_BUILD_BATCH_SIZE 0
+      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${library} COMMAND ${test} --gtest_brief=1)
+  endif()
+  if(tests)
+    target_sources(${test} PRIVATE ${tests})
   endif()
   if(FLYBALL_SANITIZE STREQUAL thread)
     return()

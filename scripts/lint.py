@@ -67,13 +67,14 @@ def tidy(sources: list[str], checks: str, mark: Path | None) -> bool:
 def plan_runs(objects: dict[str, Path]) -> Iterator[tuple[list[str], str]]:
     """The sources and the checks of each run of clang-tidy, given each source's object file.
 
-    Most checks spend their time on the headers, so they read a folder's sources together, as the build does. Each
+    Most checks spend their time on the headers, so they read a target's sources together, as the build does. Each
     source is also read alone, for the checks that look only at the main file, and to find a missing include.
     """
-    folders: dict[Path, list[str]] = {}
+    targets: dict[Path, list[str]] = {}
     for source, output in objects.items():
-        folders.setdefault(output.parent, []).append(source)
-    for sources in folders.values():
+        target = next(folder for folder in output.parents if folder.suffix == ".dir")
+        targets.setdefault(target, []).append(source)
+    for sources in targets.values():
         if len(sources) < 3:
             yield from (([source], "") for source in sources)
         else:

@@ -2,9 +2,9 @@ flyball_library(common FOLDERS base nvidia gpu printers
   LINKS fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 flyball_embed(flyball_common page_style.h printers/page.css)
 foreach(library NVML CUPTI)
-  if(TARGET common_nvidia_test AND ${library}_INCLUDE_DIR)
-    target_include_directories(common_nvidia_test SYSTEM PRIVATE ${${library}_INCLUDE_DIR})
-    target_compile_definitions(common_nvidia_test PRIVATE FLYBALL_HAS_${library}_HEADER)
+  if(TARGET common_test AND ${library}_INCLUDE_DIR)
+    target_include_directories(common_test SYSTEM PRIVATE ${${library}_INCLUDE_DIR})
+    target_compile_definitions(common_test PRIVATE FLYBALL_HAS_${library}_HEADER)
   endif()
 endforeach()
 

@@ -10,8 +10,10 @@ flyball_library(scan FOLDERS expr columns pages read table heap plan cpu gpu exe
   LINKS flyball_common Arrow::arrow_shared ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
 # Both engines round each operation by itself.
 target_compile_options(flyball_scan PRIVATE -ffp-contract=off -fno-math-errno)
-set_source_files_properties(expr/functions.cpp read/load.cpp pages/chunk_decoder.cpp heap/cpu_filter.cpp
-  PROPERTIES COMPILE_OPTIONS -O3)
+if(NOT FLYBALL_SANITIZE)
+  set_source_files_properties(expr/functions.cpp read/load.cpp pages/chunk_decoder.cpp heap/cpu_filter.cpp
+    PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 # The source that NVRTC compiles, without its includes: before and after a query's generated code, then Parquet's
 # decoder, and then the filter of PostgreSQL's pages.

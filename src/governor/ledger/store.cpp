@@ -5,15 +5,13 @@
 namespace flyball::governor {
 namespace {
 
-using Value = Database::Value;
-
 constexpr std::int64_t kPrunedAtOnce = 5000;
 
 Status store_job(Database& database, const JobRecord& job) {
   return database.run(
       "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {job.id, job.name, job.owner, job.uid ? Value(*job.uid) : Value(), job.command, job.cgroup,
-       job.container, job.partition, job.account, job.start.count(), job.end.count()});
+      {job.id, job.name, job.owner, job.uid ? Database::Value(*job.uid) : Database::Value(), job.command,
+       job.cgroup, job.container, job.partition, job.account, job.start.count(), job.end.count()});
 }
 
 Result<std::int64_t> store_gpu(Database& database, const GpuRecord& gpu) {
@@ -35,14 +33,14 @@ Status store_usage(Database& database, const UsageRecord& usage, std::int64_t gp
     for (std::size_t i = 0; i < kAmountFields.size() + 3 * kForecastPercents.size(); ++i) text += ", ?";
     return text + ")";
   }();
-  std::vector<Value> values = {usage.id,
-                               usage.job != 0 ? Value(usage.job) : Value(),
-                               usage.name,
-                               usage.owner,
-                               gpu,
-                               usage.start.count(),
-                               usage.end.count(),
-                               usage.budget};
+  std::vector<Database::Value> values = {usage.id,
+                                         usage.job != 0 ? Database::Value(usage.job) : Database::Value(),
+                                         usage.name,
+                                         usage.owner,
+                                         gpu,
+                                         usage.start.count(),
+                                         usage.end.count(),
+                                         usage.budget};
   for (const AmountField& field : kAmountFields) values.emplace_back(usage.amounts.*field.member);
   // SQLite stores a whole number in fewer bytes.
   for (const Range& possible : usage.possible_by_budget)

@@ -10,7 +10,7 @@
 namespace flyball::governor {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kDecimalDigits = "0123456789";
 constexpr std::string_view kHex = "0123456789abcdef";
 
 bool made_of(std::string_view text, std::string_view letters) {
@@ -40,7 +40,7 @@ std::string pod_in(std::string_view part) {
 
 /// "job_ID", or in newer releases the job's unique identifier, such as "sEKNKTV3WPV500".
 std::string slurm_job_in(std::string_view part) {
-  if (part.starts_with("job_") && made_of(part.substr(4), kDigits)) return std::string(part.substr(4));
+  if (part.starts_with("job_") && made_of(part.substr(4), kDecimalDigits)) return std::string(part.substr(4));
   const bool unique =
       part.size() == 14 && part[0] == 's' && made_of(part.substr(1), "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   return std::string(unique ? part : "");

@@ -18,17 +18,17 @@ constexpr std::initializer_list<std::uint64_t> kSeeds{7};  // A second seed runs
 constexpr std::initializer_list<std::uint64_t> kSeeds{7, 8};
 #endif
 
-struct Outcome {
+struct SceneResult {
   std::vector<Truth> truths;
   double saved = 0;
   double by_safe_clock = 0;
   double claimed = 0;
 };
 
-Outcome simulate(const std::string& scene, Protect protect, std::initializer_list<std::uint64_t> seeds) {
+SceneResult simulate(const std::string& scene, Protect protect, std::initializer_list<std::uint64_t> seeds) {
   std::vector<Workload> workloads = parametric_workloads();
   if (scene == "gang" || scene == "two-hosts") workloads = {workloads[2], workloads[4]};
-  Outcome outcome;
+  SceneResult outcome;
   for (const std::uint64_t seed : seeds) {
     Simulation simulation(*make_scene(scene, workloads, seed), {{.budget = kBudget, .protect = protect}},
                           seed);
@@ -44,7 +44,7 @@ Outcome simulate(const std::string& scene, Protect protect, std::initializer_lis
 }
 
 /// The bound is statistical: one job in eight may pass the budget, and then only by `noise`.
-void expect_within_budget(const Outcome& outcome, double noise = 0.0025) {
+void expect_within_budget(const SceneResult& outcome, double noise = 0.0025) {
   std::set<double> jobs;  // the ranks of one job lose the very same time
   for (const Truth& truth : outcome.truths) {
     jobs.insert(truth.worst_job);
@@ -61,7 +61,7 @@ class Scenes : public testing::TestWithParam<std::string> {};
 
 TEST_P(Scenes, NoJobIsOverBudgetAndMoreIsSavedThanBySafety) {
   const std::string& scene = GetParam();
-  const Outcome outcome =
+  const SceneResult outcome =
       simulate(scene, scene.ends_with("serve") ? Protect::kLatency : Protect::kThroughput, kSeeds);
   // A false counter hides some loss until the other one's noise has averaged out. A queue's delay is noisy in
   // itself.
@@ -74,7 +74,7 @@ TEST_P(Scenes, NoJobIsOverBudgetAndMoreIsSavedThanBySafety) {
 // It is the default, so it meets every kind of job. What keeps a server's latency keeps a batch job's pace
 // too.
 TEST_P(Scenes, ProtectingLatencyKeepsEveryKindOfJobWithinBudget) {
-  const Outcome outcome = simulate(GetParam(), Protect::kLatency, {9});
+  const SceneResult outcome = simulate(GetParam(), Protect::kLatency, {9});
   expect_within_budget(outcome);
   EXPECT_GT(outcome.saved, 0);
 }

@@ -11,9 +11,9 @@ namespace flyball::governor {
 namespace {
 
 /// One row's cells, by the header's names.
-class Cells {
+class WorkloadRow {
  public:
-  Cells(const Csv& csv, const CsvRow& row) : csv_(csv), row_(row) {}
+  WorkloadRow(const Csv& csv, const CsvRow& row) : csv_(csv), row_(row) {}
 
   std::string text(std::string_view column) const {
     const auto at = static_cast<std::size_t>(std::ranges::find(csv_.header, column) - csv_.header.begin());
@@ -71,7 +71,7 @@ Result<std::vector<Workload>> parse_workloads(std::string_view text) {
   std::vector<Workload> workloads;
   std::map<std::pair<std::string, std::string>, std::size_t> places;
   for (const CsvRow& row : csv.rows) {
-    const Cells cells(csv, row);
+    const WorkloadRow cells(csv, row);
     const auto [place, added] = places.try_emplace({cells.text("gpu"), cells.text("app")}, workloads.size());
     if (added) workloads.push_back({.name = cells.text("app"), .model = cells.text("gpu")});
     if (workloads.size() > kMostJobs) return fail("it has more than {} jobs. Split it.", kMostJobs);

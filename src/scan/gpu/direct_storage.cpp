@@ -18,7 +18,7 @@ Result<cufile::Api> load_library() {
   return api;
 }
 
-const Result<cufile::Api>& library() {
+const Result<cufile::Api>& cufile_library() {
   static const auto& api = *new Result<cufile::Api>(load_library());
   return api;
 }
@@ -28,7 +28,7 @@ int driver_users = 0;
 bool opened_driver = false;  ///< The program that flyball is a part of may have opened it instead.
 
 Result<CuFileDriver> use_driver(Device& device) {
-  FLY_ASSIGN(const cufile::Api api, library());
+  FLY_ASSIGN(const cufile::Api api, cufile_library());
   const std::lock_guard lock(driver_mutex);
   if (driver_users == 0) {
     const int code = api.open().code;
@@ -44,7 +44,7 @@ Result<CuFileDriver> use_driver(Device& device) {
   return CuFileDriver(&device, [](Device* used) {
     const Device::Scope scope(*used);
     const std::lock_guard closing(driver_mutex);
-    if (--driver_users == 0 && opened_driver) library()->close();
+    if (--driver_users == 0 && opened_driver) cufile_library()->close();
   });
 }
 
@@ -62,10 +62,11 @@ Result<bool> register_and_test(Device& device, DataFile& file, CuFileDriver& dri
   cufile::Descriptor descriptor;
   descriptor.fd = file.direct_fd();
   cufile::Handle handle = nullptr;
-  if (const int code = library()->register_file(&handle, &descriptor).code; code != cufile::kSuccess) {
+  if (const int code = cufile_library()->register_file(&handle, &descriptor).code; code != cufile::kSuccess) {
     return fail("cuFile does not accept the file (error {})", code);
   }
-  file.cufile = {handle, [driver](cufile::Handle registered) { library()->deregister_file(registered); }};
+  file.cufile = {handle,
+                 [driver](cufile::Handle registered) { cufile_library()->deregister_file(registered); }};
   FLY_ASSIGN(const BufferPtr block, device.allocate(kBlock));
   const CuFileReads before = cufile_reads();
   if (!read_by_cufile(file, 0, kBlock, *registered_with_cufile(device, block), 0))
@@ -79,7 +80,8 @@ CuFileReads cufile_reads() {
   // With room to spare, should a later cuFile's record be longer.
   std::vector<cufile::Stats> stats(4);
   CuFileReads reads;
-  if (library()->stats == nullptr || library()->stats(stats.data()).code != cufile::kSuccess) return reads;
+  if (cufile_library()->stats == nullptr || cufile_library()->stats(stats.data()).code != cufile::kSuccess)
+    return reads;
   for (const cufile::GpuStats& gpu : stats[0].gpus) {
     reads.by_dma += gpu.p2p_reads + gpu.nvfs_reads;
     reads.ordinary += gpu.posix_reads;
@@ -95,7 +97,7 @@ Route try_cufile(Device& device, DataFile& file, bool forced, CuFileDriver& driv
   if (dma && forced) return {Io::kCuFile, "it was asked for, though cuFile's counters show no DMA"};
   file.cufile.reset();
   if (!dma) return {Io::kDirect, dma.error().message};
-  return {Io::kDirect, library()->stats != nullptr
+  return {Io::kDirect, cufile_library()->stats != nullptr
                            ? "cuFile's counters show that it falls back to ordinary reads"
                            : "this cuFile is too old to show whether it uses DMA"};
 }
@@ -104,8 +106,8 @@ Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, co
                       std::int64_t at) {
   const std::int64_t present = std::min(size, file.size() - offset);
   for (std::int64_t done = 0; done < present;) {
-    const ssize_t got = library()->read(file.cufile.get(), reinterpret_cast<void*>(into.address()),
-                                        size - done, offset + done, at + done);
+    const ssize_t got = cufile_library()->read(file.cufile.get(), reinterpret_cast<void*>(into.address()),
+                                               size - done, offset + done, at + done);
     if (got <= 0) {
       const std::string cause = got == -1 ? errno_text() : fmt::format("error {}", -got);
       FLY_TRY(file.check_unchanged());
@@ -120,12 +122,12 @@ Status read_by_cufile(DataFile& file, std::int64_t offset, std::int64_t size, co
 BufferPtr registered_with_cufile(Device& device, BufferPtr buffer) {
   const auto* address = reinterpret_cast<const void*>(buffer->address());
   const Result<CuFileDriver> driver = use_driver(device);
-  if (!driver || library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess)
+  if (!driver || cufile_library()->register_buffer(address, buffer->size(), 0).code != cufile::kSuccess)
     return buffer;
   arrow::Buffer* same = buffer.get();
   return {same, [&device, driver, buffer = std::move(buffer), address](arrow::Buffer* /*same*/) mutable {
             const Device::Scope scope(device);
-            library()->deregister_buffer(address);
+            cufile_library()->deregister_buffer(address);
             buffer.reset();
           }};
 }

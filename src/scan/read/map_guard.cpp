@@ -19,12 +19,12 @@ struct MapGuard::Entry {
 
 namespace {
 
-std::atomic<MapGuard::Entry*> entries = nullptr;
+std::atomic<MapGuard::Entry*> guarded_maps = nullptr;
 struct sigaction earlier;
 
 void on_bus_error(int number, siginfo_t* info, void* context) {
   const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
-  for (MapGuard::Entry* entry = entries; entry != nullptr && info->si_code > 0; entry = entry->next) {
+  for (MapGuard::Entry* entry = guarded_maps; entry != nullptr && info->si_code > 0; entry = entry->next) {
     // Another thread may be reusing the entry, so `size` counts only if `start` has not changed around it.
     const std::uintptr_t start = entry->begin;
     const std::size_t size = entry->size;
@@ -45,15 +45,15 @@ void on_bus_error(int number, siginfo_t* info, void* context) {
 MapGuard::MapGuard(const void* begin, std::size_t size) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (entries == nullptr) {
+  if (guarded_maps == nullptr) {
     struct sigaction ours{};
     ours.sa_sigaction = on_bus_error;
     ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
     sigaction(SIGBUS, &ours, &earlier);
   }
-  entry_ = entries;
+  entry_ = guarded_maps;
   while (entry_ != nullptr && entry_->size != 0) entry_ = entry_->next;
-  if (entry_ == nullptr) entries = entry_ = new Entry{entries};
+  if (entry_ == nullptr) guarded_maps = entry_ = new Entry{guarded_maps};
   entry_->tripped = false;
   entry_->begin = reinterpret_cast<std::uintptr_t>(begin);
   entry_->size = size;

@@ -45,19 +45,19 @@ class Numbering {
   std::unordered_map<std::uint64_t, std::uint32_t> numbers_;
 };
 
-struct Launch {
+struct LaunchCall {
   std::uint32_t process;
   std::uint64_t correlation;
   std::uint32_t step;
 
-  auto operator<=>(const Launch&) const = default;
+  auto operator<=>(const LaunchCall&) const = default;
 };
 
 /// Makes a step of each outermost API call, and returns the correlations that lead to them.
-std::vector<Launch> gather_calls(DependencyGraph& dependencies, Numbering& processes) {
+std::vector<LaunchCall> gather_calls(DependencyGraph& dependencies, Numbering& processes) {
   const Timeline& timeline = dependencies.timeline;
   std::vector<std::optional<Role>> roles(timeline.names.size());
-  std::vector<Launch> launches;
+  std::vector<LaunchCall> launches;
   std::vector<std::uint32_t> latest;
   Numbering threads;
   for (const Call& call : timeline.calls) {
@@ -86,7 +86,7 @@ void link_ops(DependencyGraph& dependencies) {
   const Timeline& timeline = dependencies.timeline;
   Numbering processes;
   Numbering devices;
-  const std::vector<Launch> launches = gather_calls(dependencies, processes);
+  const std::vector<LaunchCall> launches = gather_calls(dependencies, processes);
   std::vector<std::optional<bool>> collective(timeline.names.size());
   dependencies.nodes.reserve(timeline.ops.size());
   for (const Op& op : timeline.ops) {
@@ -94,7 +94,7 @@ void link_ops(DependencyGraph& dependencies) {
     Node node{.process = processes(op.process),
               .device = static_cast<std::uint16_t>(devices(op.device)),
               .part = part_of(op, *collective[op.name])};
-    const auto launch = std::ranges::lower_bound(launches, Launch{node.process, op.correlation, 0});
+    const auto launch = std::ranges::lower_bound(launches, LaunchCall{node.process, op.correlation, 0});
     if (launch != launches.end() && launch->process == node.process &&
         launch->correlation == op.correlation &&
         dependencies.steps[launch->step].span.start - op.start < kMostSkew) {

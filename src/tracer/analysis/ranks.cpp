@@ -10,7 +10,7 @@ namespace flyball::tracer {
 namespace {
 
 /// One rank's collectives of one kind. Number i + shift is the same collective as the first rank's number i.
-struct Series {
+struct RankCollectives {
   std::size_t rank = 0;
   std::span<const Collective> all;
   std::ptrdiff_t shift = 0;
@@ -27,7 +27,7 @@ struct Spread {
   double median = 0;
 };
 
-std::optional<Spread> spread_between(std::span<const Collective> first, const Series& other) {
+std::optional<Spread> spread_between(std::span<const Collective> first, const RankCollectives& other) {
   constexpr std::ptrdiff_t kSamples = 128;
   const std::ptrdiff_t from = std::max<std::ptrdiff_t>(0, -other.shift);
   const std::ptrdiff_t shared = std::min(std::ssize(first), std::ssize(other.all) - other.shift) - from;
@@ -47,7 +47,7 @@ std::optional<Spread> spread_between(std::span<const Collective> first, const Se
 
 /// Sets the shift, since each rank's profiler starts at its own moment. False if the two ranks' collectives
 /// do not end together at any shift, as when they belong to different groups.
-bool line_up(std::span<const Collective> first, Series& other) {
+bool line_up(std::span<const Collective> first, RankCollectives& other) {
   const std::ptrdiff_t middle = std::ssize(first) / 2;
   const auto distance = [&](const Collective& each) { return std::abs(each.end - first[middle].end); };
   const std::ptrdiff_t by_clock =
@@ -67,7 +67,7 @@ bool line_up(std::span<const Collective> first, Series& other) {
   return best && best->median <= static_cast<double>(std::max<Nanos>(100'000, median(std::move(durations))));
 }
 
-void add_group(std::span<const Series> group, std::vector<RankReport>& reports) {
+void add_group(std::span<const RankCollectives> group, std::vector<RankReport>& reports) {
   struct Delay {
     std::size_t rank;
     Nanos time;
@@ -75,13 +75,14 @@ void add_group(std::span<const Series> group, std::vector<RankReport>& reports) 
   std::vector<Delay> delays;
   std::vector<Nanos> losses;
   for (std::ptrdiff_t i = 0; i < std::ssize(group[0].all); ++i) {
-    if (std::ranges::count_if(group, [&](const Series& each) { return each.at(i) != nullptr; }) < 2) continue;
-    const Series& last = *std::ranges::min_element(group, {}, [&](const Series& each) {
+    if (std::ranges::count_if(group, [&](const RankCollectives& each) { return each.at(i) != nullptr; }) < 2)
+      continue;
+    const RankCollectives& last = *std::ranges::min_element(group, {}, [&](const RankCollectives& each) {
       return each.at(i) != nullptr ? each.at(i)->duration : kLatestTime;
     });
     const Nanos transfer = last.at(i)->duration;
     losses.clear();
-    for (const Series& each : group) {
+    for (const RankCollectives& each : group) {
       if (each.at(i) == nullptr) continue;
       RankReport& report = reports[each.rank];
       const Nanos waited = each.at(i)->duration - transfer;
@@ -140,16 +141,16 @@ std::vector<RankTrace> trace_ranks(const Timeline& timeline, const Report& repor
 std::vector<RankReport> match_ranks(std::span<const RankTrace> ranks) {
   constexpr std::size_t kMostGroups = 256;  // of one kind that the trace does not list; each costs a pass
   std::vector<RankReport> reports;
-  std::map<std::string_view, std::vector<Series>> kinds;
+  std::map<std::string_view, std::vector<RankCollectives>> kinds;
   for (const RankTrace& rank : ranks) {
     for (const auto& [kind, all] : rank.collectives) kinds[kind].push_back({reports.size(), all});
     reports.push_back(rank.report);
   }
   for (auto& [kind, rest] : kinds) {
     for (std::size_t groups = 0; rest.size() > 1 && groups < kMostGroups; ++groups) {
-      std::vector<Series> group{rest[0]};
-      std::vector<Series> others;
-      for (Series each : std::span(rest).subspan(1)) {
+      std::vector<RankCollectives> group{rest[0]};
+      std::vector<RankCollectives> others;
+      for (RankCollectives each : std::span(rest).subspan(1)) {
         const bool together = line_up(group[0].all, each);
         together ? group.push_back(each) : others.push_back({each.rank, each.all});
       }

@@ -12,7 +12,7 @@ namespace {
 
 // To fit one screen. JSON and HTML have everything.
 constexpr std::size_t kMostKernels = 3;
-constexpr std::size_t kMostDevices = 8;
+constexpr std::size_t kMostDevicesShown = 8;
 
 std::string headline(const Report& report, std::size_t width) {
   std::string text =
@@ -72,7 +72,7 @@ std::string split_table(const Report& report, std::size_t width) {
 /// Adds a line that counts the rows which are not shown.
 std::string first_rows(const Table& table, std::size_t of, std::size_t width) {
   return table.text(width) +
-         (of > kMostDevices ? fmt::format("and {} more: see --json\n", of - kMostDevices) : "");
+         (of > kMostDevicesShown ? fmt::format("and {} more: see --json\n", of - kMostDevicesShown) : "");
 }
 
 std::string device_table(const Report& report, std::size_t width) {
@@ -87,7 +87,7 @@ std::string device_table(const Report& report, std::size_t width) {
   if (unknown) headings.emplace_back(">unknown");
   Table table(headings);
   for (const DeviceReport& device :
-       std::span(report.devices).first(std::min(kMostDevices, report.devices.size()))) {
+       std::span(report.devices).first(std::min(kMostDevicesShown, report.devices.size()))) {
     const auto& time = device.split.time;
     const Nanos wall = device.split.wall;
     const Nanos copies = time[Part::kToDevice] + time[Part::kToHost] + time[Part::kOnDevice];
@@ -114,7 +114,7 @@ std::string rank_table(const Report& report, std::size_t width) {
   std::vector<RankReport> ranks = report.ranks;
   std::ranges::stable_sort(ranks, std::greater(), &RankReport::delay);
   Table table({"in collectives", ">count", ">transfer", ">waiting", ">came last", ">delayed others"});
-  for (const RankReport& rank : std::span(ranks).first(std::min(kMostDevices, ranks.size()))) {
+  for (const RankReport& rank : std::span(ranks).first(std::min(kMostDevicesShown, ranks.size()))) {
     table.add({shorten(printable(rank.label()), 24), std::to_string(rank.collectives),
                format_nanos(rank.transfer), format_nanos(rank.waiting), std::to_string(rank.came_last),
                format_nanos(rank.delay)});
@@ -131,9 +131,9 @@ std::string totals_table(const std::vector<KernelReport>& rows, std::string_view
 
 /// The first line is given in full.
 std::string source_lines(const std::vector<SourceLine>& lines, std::size_t width) {
-  constexpr std::size_t kMostLines = 3;
+  constexpr std::size_t kMostLinesShown = 3;
   std::string text;
-  for (std::size_t i = 0; i < std::min(kMostLines, lines.size()); ++i)
+  for (std::size_t i = 0; i < std::min(kMostLinesShown, lines.size()); ++i)
     text += paragraph(i == 0 ? "   Where: " : "          ", line_text(lines[i], i == 0), width);
   return text;
 }

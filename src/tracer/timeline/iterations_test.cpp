@@ -11,21 +11,21 @@
 namespace flyball::tracer {
 namespace {
 
-using Step = std::vector<Op>;
+using Ops = std::vector<Op>;
 
 Op kernel(NameId name, std::uint32_t stream = 7) { return {.name = name, .stream = stream}; }
 Op read_back() { return {.stream = 7, .kind = OpKind::kCopy, .direction = Direction::kDeviceToHost}; }
 
-void append(Step& step, int times, const Step& block) {
+void append(Ops& step, int times, const Ops& block) {
   for (int i = 0; i < times; ++i) step.insert(step.end(), block.begin(), block.end());
 }
 
 constexpr Nanos kOp = 10'000;
 
 /// Ops one after another. Each may start up to `wobble` places late, and may be lost.
-Step play(const Step& program, unsigned seed = 1, Nanos wobble = 0, double loss = 0) {
+Ops play(const Ops& program, unsigned seed = 1, Nanos wobble = 0, double loss = 0) {
   std::mt19937 random(seed);
-  Step ops;
+  Ops ops;
   Nanos now = 0;
   for (Op op : program) {
     op.start = (now += kOp) + static_cast<Nanos>(random() % (wobble * kOp + 100));
@@ -43,19 +43,19 @@ void expect_period(std::span<const Op> ops, std::size_t period) {
 }
 
 /// Windows cut at random, with and without lost records.
-void expect_found(const Step& step, int times, Nanos wobble = 0) {
-  Step program;
+void expect_found(const Ops& step, int times, Nanos wobble = 0) {
+  Ops program;
   append(program, times, step);
   for (unsigned seed = 1; seed <= 8; ++seed) {
     SCOPED_TRACE(seed);
-    const Step ops = play(program, seed, wobble, seed % 2 == 0 ? 0.0005 : 0);
+    const Ops ops = play(program, seed, wobble, seed % 2 == 0 ? 0.0005 : 0);
     const std::size_t cut = std::mt19937(seed)() % step.size();
     expect_period(std::span(ops).subspan(cut, ops.size() - cut - cut / 2), step.size());
   }
 }
 
-Step transformer(bool training) {
-  Step step{kernel(1), kernel(2), kernel(3)};
+Ops transformer(bool training) {
+  Ops step{kernel(1), kernel(2), kernel(3)};
   append(step, 12, {kernel(4), kernel(5), kernel(6), kernel(5), kernel(3), kernel(4), kernel(5), kernel(7)});
   append(step, 1, {kernel(4), kernel(8)});
   if (training) {
@@ -73,7 +73,7 @@ TEST(Iterations, TransformerInference) { expect_found(transformer(false), 40); }
 TEST(Iterations, FewTrainingSteps) { expect_found(transformer(true), 7); }
 
 TEST(Iterations, IdenticalLayersAreNotIterations) {
-  Step step;
+  Ops step;
   append(step, 48, {kernel(1), kernel(2)});
   step.push_back(read_back());
   expect_found(step, 60);
@@ -82,8 +82,8 @@ TEST(Iterations, IdenticalLayersAreNotIterations) {
 }
 
 TEST(Iterations, StreamsChangePlaces) {
-  Step distinct;
-  Step alike;
+  Ops distinct;
+  Ops alike;
   for (std::uint32_t i = 0; i < 12; ++i) distinct.push_back(kernel(i, i % 4));
   for (std::uint32_t i = 0; i < 4; ++i) alike.push_back(kernel(1, i));
   expect_found(distinct, 300, 4);
@@ -91,7 +91,7 @@ TEST(Iterations, StreamsChangePlaces) {
 }
 
 TEST(Iterations, OneNameInTwoShapes) {
-  Step step{kernel(1), kernel(1), kernel(1)};
+  Ops step{kernel(1), kernel(1), kernel(1)};
   step[1].grid = {9, 1, 1};
   expect_found(step, 300);
 }
@@ -99,9 +99,9 @@ TEST(Iterations, OneNameInTwoShapes) {
 TEST(Iterations, ShapesAndKernelsThatVaryAtRandom) {
   for (unsigned seed = 1; seed <= 10; ++seed) {
     std::mt19937 random(seed);
-    Step program;
+    Ops program;
     for (int i = 0; i < 200; ++i) {
-      Step step{kernel(1), kernel(2), kernel(10 + random() % 60), kernel(2), kernel(3)};
+      Ops step{kernel(1), kernel(2), kernel(10 + random() % 60), kernel(2), kernel(3)};
       step[0].grid[0] = random() % 50;
       append(program, 1, step);
     }
@@ -110,8 +110,8 @@ TEST(Iterations, ShapesAndKernelsThatVaryAtRandom) {
 }
 
 TEST(Iterations, LeavesOutWarmUpAndEvaluation) {
-  const Step step = transformer(true);
-  Step program;
+  const Ops step = transformer(true);
+  Ops program;
   append(program, 150, {kernel(20), kernel(21)});
   append(program, 10, step);
   append(program, 100, {kernel(22), kernel(5)});
@@ -123,23 +123,23 @@ TEST(Iterations, LeavesOutWarmUpAndEvaluation) {
 }
 
 TEST(Iterations, SlowFirstStepIsWarmUp) {
-  Step ops = play(Step(100, kernel(1)));
+  Ops ops = play(Ops(100, kernel(1)));
   for (Op& op : std::span(ops).subspan(1)) op.start += 1000 * kOp, op.end += 1000 * kOp;
   expect_period(ops, 1);
 }
 
 TEST(Iterations, OccasionalLoggingIsNotTheIteration) {
-  Step epoch;
+  Ops epoch;
   append(epoch, 100, {kernel(1), kernel(2), kernel(3), read_back()});
   epoch.push_back(kernel(4));
-  Step program;
+  Ops program;
   append(program, 8, epoch);
   expect_period(play(program), 4);
 }
 
 /// A token of a language model, whose kernels may depend on the length so far.
-Step token(int length) {
-  Step step{kernel(1), kernel(2)};
+Ops token(int length) {
+  Ops step{kernel(1), kernel(2)};
   append(
       step, 12,
       {kernel(4), kernel(5), kernel(length % 4 == 0 ? 30 : 6), kernel(5), kernel(3), kernel(4), kernel(7)});
@@ -149,17 +149,17 @@ Step token(int length) {
 }
 
 TEST(Iterations, TokensWhoseKernelsVaryWithTheLength) {
-  Step program;
+  Ops program;
   for (int length = 0; length < 300; ++length) append(program, 1, token(length));
   EXPECT_EQ(find_iterations(play(program))->spans.size(), 299);
 }
 
 TEST(Iterations, TokensThatArePaddedAtSomeLengths) {
   for (const int every : {2, 4, 8, 32}) {
-    Step program;
+    Ops program;
     for (int length = 0; length < 300; ++length) {
-      Step layer{kernel(4), kernel(5), kernel(6), kernel(5), kernel(3), kernel(4), kernel(7), kernel(5)};
-      append(layer, 1, Step(layer));
+      Ops layer{kernel(4), kernel(5), kernel(6), kernel(5), kernel(3), kernel(4), kernel(7), kernel(5)};
+      append(layer, 1, Ops(layer));
       if (length % every != 0) append(layer, 1, {kernel(30), kernel(31)});
       append(program, 5, {kernel(1), read_back()});
       append(program, 16, layer);
@@ -170,7 +170,7 @@ TEST(Iterations, TokensThatArePaddedAtSomeLengths) {
 }
 
 TEST(Iterations, ShortAnswersToManyRequestsCountByToken) {
-  Step program;
+  Ops program;
   for (int request = 0; request < 30; ++request) {
     append(program, 20, {kernel(40), kernel(41)});
     for (int length = 0; length < 12; ++length) append(program, 1, token(length));
@@ -179,12 +179,12 @@ TEST(Iterations, ShortAnswersToManyRequestsCountByToken) {
 }
 
 TEST(Iterations, AGraphOfLayersIsOneStep) {
-  const Step layer{kernel(1), kernel(2), kernel(3), kernel(4), kernel(1), kernel(5)};
-  Step program;
+  const Ops layer{kernel(1), kernel(2), kernel(3), kernel(4), kernel(1), kernel(5)};
+  Ops program;
   std::uint64_t launch = 0;
   for (int step = 0; step < 200; ++step) {
     const bool prefill = step % 50 == 49;
-    Step ops;
+    Ops ops;
     append(ops, prefill ? 20 : 32, layer);
     ++launch;
     for (Op& op : ops) op.correlation = prefill ? ++launch : launch;
@@ -193,21 +193,21 @@ TEST(Iterations, AGraphOfLayersIsOneStep) {
   const auto found = find_iterations(play(program));
   EXPECT_EQ(found->ops_each, 32 * layer.size());
   EXPECT_EQ(found->spans.size(), 192);
-  EXPECT_FALSE(find_iterations(play(Step(program.begin(), program.begin() + 192))));
+  EXPECT_FALSE(find_iterations(play(Ops(program.begin(), program.begin() + 192))));
 }
 
 TEST(Iterations, TrainingStepsWithNoReadBackBetweenLogLinesAndEpochs) {
-  Step step = transformer(true);
+  Ops step = transformer(true);
   step.pop_back();
-  for (const Step& between : {Step{kernel(20), read_back()}, Step(150, kernel(21))}) {
-    Step program;
+  for (const Ops& between : {Ops{kernel(20), read_back()}, Ops(150, kernel(21))}) {
+    Ops program;
     for (int epoch = 0; epoch < 8; ++epoch) append(program, 40, step), append(program, 1, between);
     EXPECT_EQ(find_iterations(play(program))->ops_each, step.size());
   }
 }
 
 TEST(Iterations, LayersThatEachReadBackAreStillLayers) {
-  Step step{kernel(1), kernel(2), kernel(3)};
+  Ops step{kernel(1), kernel(2), kernel(3)};
   append(step, 32, {kernel(4), kernel(5), read_back(), kernel(6), kernel(7), kernel(8)});
   append(step, 1, {kernel(9), kernel(10), kernel(11), kernel(12), kernel(13), kernel(14), read_back()});
   expect_found(step, 30);
@@ -215,7 +215,7 @@ TEST(Iterations, LayersThatEachReadBackAreStillLayers) {
 
 TEST(Iterations, SaysNothingRatherThanGuess) {
   const Op upload{.kind = OpKind::kCopy, .direction = Direction::kHostToDevice};
-  Step weights(300, upload);
+  Ops weights(300, upload);
   for (NameId name = 1; name < 100; ++name) weights.push_back(kernel(name));
   EXPECT_FALSE(find_iterations({}));
   EXPECT_FALSE(find_iterations(play({upload, upload, kernel(1), read_back()})));
@@ -225,7 +225,7 @@ TEST(Iterations, SaysNothingRatherThanGuess) {
 }
 
 TEST(Iterations, TwoPassesThroughAModelAreEnough) {
-  Step program;
+  Ops program;
   append(program, 2, transformer(false));
   expect_period(play(program), transformer(false).size());
 }
