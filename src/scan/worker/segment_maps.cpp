@@ -14,12 +14,14 @@ constexpr Seconds kKeptUnused{60};
 std::shared_ptr<const DataFile> SegmentMaps::find(const std::string& path, const DataFile& opened) {
   const std::lock_guard lock(mutex_);
   const Seconds now = steady_now();
+  std::erase_if(entries_, [&](const auto& named) {
+    const auto& [name, entry] = named;
+    return name == path ? !entry.file->map_shows(opened) : now - entry.used_at > kKeptUnused;
+  });
   if (const auto found = entries_.find(path); found != entries_.end()) {
     found->second.used_at = now;
-    if (found->second.file->map_shows(opened)) return found->second.file;
-    entries_.erase(found);
+    return found->second.file;
   }
-  std::erase_if(entries_, [now](const auto& entry) { return now - entry.second.used_at > kKeptUnused; });
   if (entries_.size() == kMostSegments) return nullptr;
   const auto file = DataFile::open(path);
   if (!file || !(*file)->map() || !(*file)->map_shows(opened)) return nullptr;
