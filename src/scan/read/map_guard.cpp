@@ -20,7 +20,7 @@ struct MapGuard::Entry {
 namespace {
 
 std::atomic<MapGuard::Entry*> guarded_maps = nullptr;
-struct sigaction earlier;
+struct sigaction earlier_action;
 
 void on_bus_error(int number, siginfo_t* info, void* context) {
   const auto address = reinterpret_cast<std::uintptr_t>(info->si_addr);
@@ -34,9 +34,10 @@ void on_bus_error(int number, siginfo_t* info, void* context) {
     if (mmap(begin, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == begin)
       return;
   }
-  if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(number, info, context);
-  if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) return earlier.sa_handler(number);
-  sigaction(SIGBUS, &earlier, nullptr);
+  if ((earlier_action.sa_flags & SA_SIGINFO) != 0) return earlier_action.sa_sigaction(number, info, context);
+  if (earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN)
+    return earlier_action.sa_handler(number);
+  sigaction(SIGBUS, &earlier_action, nullptr);
   raise(SIGBUS);
 }
 
@@ -49,7 +50,7 @@ MapGuard::MapGuard(const void* begin, std::size_t size) {
     struct sigaction ours{};
     ours.sa_sigaction = on_bus_error;
     ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    sigaction(SIGBUS, &ours, &earlier);
+    sigaction(SIGBUS, &ours, &earlier_action);
   }
   entry_ = guarded_maps;
   while (entry_ != nullptr && entry_->size != 0) entry_ = entry_->next;

@@ -10,7 +10,7 @@
 namespace flyball::tracer {
 namespace {
 
-constexpr std::size_t kMostCallers = 256;
+constexpr std::size_t kMostConnections = 256;
 
 std::string random_word() {
   std::random_device random;
@@ -55,7 +55,7 @@ Result<RunSocket> RunSocket::open() {
 }
 
 std::vector<std::string> RunSocket::accept_rings(Session& session) {
-  while (callers_.size() < kMostCallers) {
+  while (callers_.size() < kMostConnections) {
     Fd caller(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!caller) break;
     const auto peer = peer_of(caller.get());
