@@ -40,6 +40,10 @@ class Host:
     def hurry(self):
         self.env |= {"LD_PRELOAD": str(STANDINS / "libpace.so"), "STANDIN_PACE": "10"}
 
+    def hurry_watchdog(self):
+        """For a test that waits for the watchdog to notice a hang."""
+        self.env["STANDIN_HURRY_WATCHDOG"] = "1"
+
     def uuid(self, gpu):
         return f"GPU-{self.id}-0000-0000-0000-{gpu:012x}"
 
@@ -59,7 +63,7 @@ class Host:
         return [tuple(map(int, line.split())) for line in path.read_text().splitlines()] if path.exists() else []
 
     def journal(self):
-        return sorted(path.name for path in self.state.glob("journal/*"))
+        return sorted(path.name for path in self.state.glob("journal/GPU-*"))
 
     def run(self, *args, env=None, **options):
         return flyball(*args, env=self.env | (env or {}), **options)
@@ -99,14 +103,16 @@ class Host:
         return job
 
     def stop_while_locked(self, daemon):
-        """Freezes the daemon at a moment when GPU 0 has a lock of its making."""
+        """Freezes the daemon at a moment when GPU 0 has a lock of its making, and no journal entry is under way."""
 
         def frozen_with_lock():
             daemon.send_signal(signal.SIGCONT)
             wait_until(lambda: (self.lock() or 1980) < 1700, "a lock")
             daemon.send_signal(signal.SIGSTOP)
-            wait_until(lambda: state_of(daemon.pid) == "T", "the daemon stop")
-            return (self.lock() or 1980) < 1700
+            threads = f"/proc/{daemon.pid}/task"
+            wait_until(lambda: {state_of(thread) for thread in os.listdir(threads)} <= {"T", None}, "the daemon stop")
+            written = {self.uuid(gpu) for gpu, _, _ in self.writes()}
+            return (self.lock() or 1980) < 1700 and written.issuperset(self.journal())
 
         wait_until(frozen_with_lock, "the daemon frozen with a lock")
 

@@ -42,6 +42,8 @@ def test_read_only_refuses_every_write(live):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL, signal.SIGSEGV])
 def test_any_end_releases(live, how):
+    # A sanitizer's report of the signal can take so long that the daemon seems to hang first.
+    live.env["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + " handle_segv=0"
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
     assert live.uuid(0) in live.journal()
@@ -53,6 +55,7 @@ def test_any_end_releases(live, how):
 
 
 def test_a_hung_daemon_is_released_and_carries_on_when_it_wakes(live):
+    live.hurry_watchdog()
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
     wait_until(lambda: live.lock() is None, "the watchdog release")
@@ -246,6 +249,7 @@ def test_the_watchdog_needs_no_journal_and_tries_again(live):
 
 
 def test_a_release_that_failed_while_the_daemon_hung_is_made_later(live):
+    live.hurry_watchdog()
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
     live.set("lost.0")
@@ -274,6 +278,7 @@ def test_a_watchdog_that_started_while_a_gpu_was_lost_still_releases_it(live):
 
 
 def test_the_watchdog_releases_only_once_in_a_silence(live):
+    live.hurry_watchdog()
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
     (watchdog,) = children_of(daemon.pid)
@@ -282,6 +287,31 @@ def test_the_watchdog_releases_only_once_in_a_silence(live):
     daemon.kill()
     wait_until(lambda: state_of(watchdog) in ("Z", None), "the watchdog end")
     assert live.lock() == 1400
+
+
+def test_a_lock_that_lands_after_the_watchdogs_release_is_released_while_another_write_hangs(live):
+    live.hurry_watchdog()
+    (job,) = live.occupy(0, {})
+    live.set("pids.1", job.pid)
+
+    def both_locks_under_way():
+        """On a busy host the first locks can fall on two ticks. Then this tries again."""
+        live.unset("writes")
+        live.set("hold.0")
+        live.set("hold.1")
+        daemon = live.daemon("--apply")
+        wait_until(lambda: (0, 0, 0) in live.writes() or (1, 0, 0) in live.writes(), "the watchdog step in")
+        if {gpu for gpu, _, high in live.writes() if high} == {0, 1}:
+            return True
+        live.unset("hold.0")
+        live.unset("hold.1")
+        daemon.terminate()
+        daemon.wait()
+
+    wait_until(both_locks_under_way, "both locks under way")
+    wait_until(lambda: (live.state / "released" / live.uuid(0)).exists(), "the first release")
+    live.unset("hold.0")
+    wait_until(lambda: live.writes().count((0, 0, 0)) > 1 and live.lock() is None, "a second release")
 
 
 def test_a_restart_keeps_the_ceiling_that_it_is_told_of(live):

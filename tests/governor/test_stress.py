@@ -109,6 +109,7 @@ def test_a_policy_path_that_blocks_holds_up_no_decision(live):
 
 def test_pause_on_a_stopped_daemon_knows_what_the_watchdog_has_released(live):
     require(os.geteuid() == 0, "root")
+    live.hurry_watchdog()
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
     assert "No clock is locked" in live.run("pause", "--state-dir", live.state, env={"STANDIN_PACE": "1"}).stdout

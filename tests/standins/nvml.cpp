@@ -1,15 +1,21 @@
 // A stand-in NVML. Its world is the folder that STANDIN_DIR names, so a lock outlives its process as a
 // real one does, and a test can look at it and change it:
-//   count     the number of GPUs (default 2)    writes    a line for every write
-//   lock.N    GPU N's ceiling, while it has one   pids.N    its processes; "none" makes it idle
-//   driver    its version (default "stand-in")     cap.N     the clock that its power limit allows
-//   mps.N, graphics.N    its other processes, each with its megabytes
-//   denied, unloaded, no-gpm, no-power, no-clock, lost.N, stuck.N, mig.N, vgpu.N    exist or do not
-//   application.N    its application clock, which a lock overrides; the default is in default-clock, if
-//   anywhere gpm-zero, gpm-blank, energy-zero, lock-ignored, lock-clamped, zero-power, no-reasons    faults
-//   of the driver video.N, pascal.N, cannot-lock.N, unlisted.N    a decoder at work; too old to lock; refuses
-//   to; lists no process hold      while it exists, each write waits after it is logged     open.PID    while
-//   that process has NVML open
+//   count              the number of GPUs (default 2)
+//   driver             its version (default "stand-in")
+//   writes             a line for every write
+//   open.PID           exists while that process has NVML open
+//   lock.N             GPU N's ceiling, while it has one
+//   cap.N              the clock that its power limit allows
+//   application.N      its application clock, which a lock overrides; default-clock holds the default
+//   pids.N             its processes; "none" makes it idle
+//   mps.N, graphics.N  its other processes, each with its megabytes
+// The other files act by existing:
+//   hold, hold.N       each write, or each lock of GPU N, waits after it is logged
+//   video.N            a decoder is at work
+//   pascal.N           the GPU is too old to lock
+//   unlisted.N         it lists no process
+//   denied, unloaded, no-gpm, no-power, no-clock, no-reasons, lost.N, stuck.N, mig.N, vgpu.N, cannot-lock.N
+//   gpm-zero, gpm-blank, energy-zero, zero-power, lock-ignored, lock-clamped, which are faults of the driver
 // Each GPU's job loses a fifth of what its clock does.
 #include <unistd.h>
 
@@ -97,7 +103,7 @@ Code hand_out(const std::vector<WideProcess>& all, Device device, unsigned* coun
 
 Code write_lock(Device device, unsigned low, unsigned high) {
   std::ofstream(path("writes"), std::ios::app) << index_of(device) << ' ' << low << ' ' << high << '\n';
-  while (exists(path("hold"))) usleep(1000);
+  while (exists(path("hold")) || (high != 0 && exists(path("hold", device)))) usleep(1000);
   if (exists(path("pascal", device)) || exists(path("cannot-lock", device))) return kNotSupported;
   if (exists(path("denied"))) return kNoPermission;
   if (exists(path("stuck", device))) return kGpuIsLost;

@@ -1,19 +1,30 @@
 // Preloaded to make a program's time pass STANDIN_PACE times faster. It covers the calls that flyball uses.
+//
+// The watchdog keeps real time unless STANDIN_HURRY_WATCHDOG is set. A hurried one would take a daemon that
+// waits a second for the CPU, or for a sanitizer's report, for one that hangs.
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 namespace {
 
 constexpr std::int64_t kSecond = 1'000'000'000;
 
+bool keeps_real_time = false;
+
+[[gnu::constructor]] void notice_watchdog(int count, char** arguments) {
+  keeps_real_time = count > 1 && std::strcmp(arguments[1], "watchdog") == 0 &&
+                    std::getenv("STANDIN_HURRY_WATCHDOG") == nullptr;
+}
+
 std::int64_t pace() {
   const char* value = std::getenv("STANDIN_PACE");
-  return value != nullptr ? std::strtol(value, nullptr, 10) : 1;
+  return value != nullptr && !keeps_real_time ? std::strtol(value, nullptr, 10) : 1;
 }
 
 std::int64_t nanos(const timespec& time) { return time.tv_sec * kSecond + time.tv_nsec; }

@@ -27,6 +27,8 @@ Status ClockLock::write(std::optional<Megahertz> ceiling) {
   if (first && watchdog_ != nullptr) watchdog_->guard(gpu_.info().uuid, true);
   journalled_ = true;
   Status written = ceiling ? gpu_.limit(*ceiling) : restore_clock(gpu_, restore);
+  // If the daemon hung before this write or in it, the watchdog believes that it has released this GPU.
+  if (watchdog_ != nullptr) watchdog_->send_locked_gpus();
   if (journal_ != nullptr) journal_->clear_mark(gpu_.info().uuid);
   in_doubt_ = !written;
   stuck_ = !written && (stuck_ || !ceiling);

@@ -1,8 +1,8 @@
 // A second process that releases the daemon's locks if the daemon dies or hangs.
 //
-// The daemon tells it over a socket which GPUs may be locked: on every tick, and before each first lock.
-// So it needs neither the journal nor its disk. The end of that stream means death, and a long silence
-// a hang. It has its own session, so a signal to the daemon's group misses it.
+// The daemon tells it over a socket which GPUs may be locked: on every tick, before each first lock, and
+// after each write. So it needs neither the journal nor its disk. The end of that stream means death, and a
+// long silence a hang. It has its own session, so a signal to the daemon's group misses it.
 #pragma once
 
 #include <sys/types.h>

@@ -18,8 +18,6 @@ Status run_loop(Governor& governor, Watchdog* watchdog, Service& service, Signal
     if (!guarded) options.on_message(guarded.error().message);
     const Tick tick = governor.read();
     FLY_TRY(governor.act(tick, guarded && *guarded));
-    // If the daemon hung earlier in this tick, the watchdog must hear of the locks set since.
-    if (watchdog != nullptr) watchdog->send_locked_gpus();
     for (const std::string& message : governor.take_messages()) options.on_message(message);
     FLY_TRY(options.on_tick(tick, began - start));
     service.after_tick(began - start);
