@@ -10,7 +10,6 @@ namespace flyball::scan {
 namespace {
 
 using Id = arrow::Type;
-using Shape = Storage::Shape;
 
 template <class T>
 const T& as(const arrow::DataType& type) {

@@ -6,10 +6,10 @@
 
 namespace flyball::scan {
 
+enum class Shape { kOther, kBits, kSigned, kUnsigned, kReal, kBytes, kText };
+
 /// How a column's values lie in memory.
 struct Storage {
-  enum class Shape { kOther, kBits, kSigned, kUnsigned, kReal, kBytes, kText };
-
   Shape shape = Shape::kOther;
   int width = 0;  ///< The bytes of a value, or of a text offset.
   int items = 0;  ///< If each row is a fixed-size list of such values, its size.

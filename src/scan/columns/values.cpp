@@ -93,7 +93,7 @@ TypePtr arrow_type(Kind kind) {
 Result<ArrayPtr> to_kind(const ArrayPtr& array, Kind kind) {
   FLY_ASSIGN(ArrayPtr values, to_computed(array));
   const Storage storage = storage_of(*values->type);
-  if (storage.shape == Storage::Shape::kSigned && storage.width >= 4) {
+  if (storage.shape == Shape::kSigned && storage.width >= 4) {
     values->type =
         storage.width == 4 ? arrow::int32() : arrow_type(storage.width == 8 ? Kind::kI64 : Kind::kI128);
   }

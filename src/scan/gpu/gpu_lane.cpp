@@ -15,7 +15,6 @@
 namespace flyball::scan {
 namespace {
 
-using Shape = Storage::Shape;
 using std::int64_t;
 
 constexpr int64_t kChunkBytes = 4 << 20;

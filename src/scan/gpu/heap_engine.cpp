@@ -51,19 +51,12 @@ class GpuFilter final : public BatchFilter {
  private:
   static std::vector<PagePlace> place_pages(const Batch& batch, Layout& layout) {
     std::vector<PagePlace> places(batch.sources.size());
-    i64 buffered_at = layout.add_table(batch.buffered);
-    for (int first = 0, count = 0; first < std::ssize(places); first += count) {
-      const Source source = batch.sources[first];
-      count = batch.run_from(first);
-      const i64 bytes = i64{count} * kPageBytes;
-      const i64 offset = batch.file_offset + i64{first} * kPageBytes;
-      i64 at = 0;
-      if (source == Source::kBuffer) at = std::exchange(buffered_at, buffered_at + bytes);
-      if (source == Source::kFile) {
-        at = batch.mapped ? layout.add_memory(&batch.mapped->mapped()[offset], bytes)
-                          : layout.add_from_file(offset, bytes);
-      }
-      for (int i = 0; i < count; ++i) places[first + i] = {at + i64{i} * kPageBytes, source};
+    const i64 buffered_at = layout.add_table(batch.buffered);
+    for (const PageRun& run : batch.runs()) {
+      const i64 at = run.source == Source::kBuffer ? buffered_at + run.offset
+                     : batch.mapped ? layout.add_memory(&batch.mapped->mapped()[run.offset], run.bytes())
+                                    : layout.add_from_file(run.offset, run.bytes());
+      for (int i = 0; i < run.count; ++i) places[run.first + i] = {at + i64{i} * kPageBytes, run.source};
     }
     return places;
   }

@@ -12,8 +12,6 @@
 namespace flyball::scan {
 namespace {
 
-using Shape = Storage::Shape;
-
 std::string stored_as(const Storage& storage) {
   if (storage.shape == Shape::kReal) return storage.width == 4 ? "float" : "double";
   if (storage.width == 16) return "i128";

@@ -81,7 +81,7 @@ Result<Column> place_column(Layout& layout, DataFile& file, const arrow::ArrayDa
   column.lead = static_cast<int>(first % 8);
   column.entries = array.dictionary ? array.dictionary->length : 0;
   FLY_ASSIGN(column.valid, placer.validity(array, offset, rows));
-  if (storage.shape == Storage::Shape::kBits) {
+  if (storage.shape == Shape::kBits) {
     FLY_ASSIGN(column.values, placer.bits(array.buffers[1], first, rows));
     return column;
   }
@@ -93,7 +93,7 @@ Result<Column> place_column(Layout& layout, DataFile& file, const arrow::ArrayDa
     first = holder->offset + first * storage.items;
     column.item_lead = static_cast<int>(first % 8);
   }
-  const bool is_text = storage.shape == Storage::Shape::kText;
+  const bool is_text = storage.shape == Shape::kText;
   FLY_ASSIGN(const int64_t place,
              placer.values(holder->buffers[1], first, rows + (is_text ? 1 : 0), storage.width));
   column.values = relative(place);

@@ -1,7 +1,5 @@
 #include <sys/mman.h>
 
-#include <algorithm>
-
 #include "scan/heap/batch.h"
 #include "scan/heap/page_filter.h"
 
@@ -26,23 +24,16 @@ class CpuFilter final : public BatchFilter {
 
   Result<BatchResult> run(const Batch& batch) override {
     BatchResult result{std::vector<Verdict>(batch.sources.size())};
-    const u8* buffered = batch.buffered.data();
     // A disk wants large reads, while what comes from the page cache should stay in the core's own cache.
     const int most = batch.file->is_direct() ? kMostPagesInRead : kMostPagesInRead / 8;
-    for (int first = 0, count = 0; first < std::ssize(batch.sources) && !batch.file->io_counters->stopped;
-         first += count) {
-      const Source source = batch.sources[first];
-      count = std::min(batch.run_from(first), most);
-      const i64 bytes = i64{count} * kPageBytes;
-      const i64 offset = batch.file_offset + i64{first} * kPageBytes;
-      if (source == Source::kNowhere ||
-          (source == Source::kFile && !batch.file->read_blocks(pages_, offset, bytes)))
-        continue;
-      const u8* pages = source == Source::kFile ? pages_ : std::exchange(buffered, buffered + bytes);
-      for (int i = 0; i < count; ++i) {
-        Verdict& verdict = result.verdicts[first + i];
-        verdict = filter_one_page(*batch.condition, pages + i * kPageBytes, source,
-                                  batch.first_block + first + i, out_);
+    for (const PageRun& run : batch.runs(most)) {
+      if (batch.file->io_counters->stopped) break;
+      if (run.source == Source::kFile && !batch.file->read_blocks(pages_, run.offset, run.bytes())) continue;
+      const u8* pages = run.source == Source::kFile ? pages_ : &batch.buffered[run.offset];
+      for (int i = 0; i < run.count; ++i) {
+        Verdict& verdict = result.verdicts[run.first + i];
+        verdict = filter_one_page(*batch.condition, pages + i * kPageBytes, run.source,
+                                  batch.first_block + run.first + i, out_);
         verdict.survivors_at = result.survivors.size();
         result.survivors.insert(result.survivors.end(), out_, out_ + verdict.survivor_bytes);
       }

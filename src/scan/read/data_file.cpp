@@ -92,13 +92,13 @@ Status DataFile::check_unchanged() const {
   return fail("{} was written to while it was being read. Scan it again when it is complete.", name_);
 }
 
-Result<std::span<const std::uint8_t>> DataFile::map() {
+Result<std::span<const std::uint8_t>> DataFile::map(bool read_ahead) {
   if (map_ == nullptr) {
     void* address = mmap(nullptr, size_, PROT_READ, MAP_SHARED, fd_.get(), 0);
     if (address == MAP_FAILED) return read_error();
     map_ = static_cast<std::uint8_t*>(address);
     guard_.emplace(map_, size_);
-    madvise(map_, size_, MADV_RANDOM);
+    if (!read_ahead) madvise(map_, size_, MADV_RANDOM);
   }
   return mapped();
 }

@@ -63,7 +63,8 @@ class DataFile {
 
   /// A map of the whole file. Arrow reads metadata through it, and the buffers that it then hands out only
   /// say where their bytes are.
-  Result<std::span<const std::uint8_t>> map();
+  /// With `read_ahead`, a page that has left the page cache brings its neighbours back with it.
+  Result<std::span<const std::uint8_t>> map(bool read_ahead = false);
   /// The same, once it has been made.
   std::span<const std::uint8_t> mapped() const { return {map_, static_cast<std::size_t>(size_)}; }
   /// Whether that map shows all of `other`, which was opened later.

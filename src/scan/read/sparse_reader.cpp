@@ -92,7 +92,7 @@ Result<ArrayPtr> SparseReader::pick(const Piece& piece, int position, int64_t fi
   const arrow::ArrayData& from = *piece.columns[position];
   const Storage storage = storage_of(*from.type);
   const arrow::ArrayData* items = storage.items > 0 ? from.child_data[0].get() : nullptr;
-  if (!is_worthwhile(file_, survivors->length, rows) || storage.shape == Storage::Shape::kOther ||
+  if (!is_worthwhile(file_, survivors->length, rows) || storage.shape == Shape::kOther ||
       (items != nullptr && (items->null_count != 0 || items->offset != 0))) {
     FLY_ASSIGN(const ArrayPtr all, load_column(file_, piece, position, first, rows));
     return survivors->length == rows ? all : take_rows(all, survivors);
@@ -109,12 +109,11 @@ Result<ArrayPtr> SparseReader::pick(const Piece& piece, int position, int64_t fi
     FLY_ASSIGN(const BufferPtr values,
                picked.fixed(items->buffers[1], int64_t{storage.width} * storage.items));
     to->child_data = {arrow::ArrayData::Make(items->type, to->length * storage.items, {nullptr, values}, 0)};
-  } else if (storage.shape == Storage::Shape::kText) {
+  } else if (storage.shape == Shape::kText) {
     FLY_TRY(storage.width == 4 ? picked.text<std::int32_t>(from, *to) : picked.text<int64_t>(from, *to));
   } else {
-    FLY_ASSIGN(to->buffers[1], storage.shape == Storage::Shape::kBits
-                                   ? picked.bits(from.buffers[1])
-                                   : picked.fixed(from.buffers[1], storage.width));
+    FLY_ASSIGN(to->buffers[1], storage.shape == Shape::kBits ? picked.bits(from.buffers[1])
+                                                             : picked.fixed(from.buffers[1], storage.width));
   }
   to->dictionary = from.dictionary;
   if (to->dictionary) FLY_TRY(check_indices(file_, to));
@@ -126,8 +125,7 @@ Result<ArrayPtr> SparseReader::pick(const Piece& piece, int position, int64_t fi
 Result<ArrayPtr> SparseReader::peek(const Piece& piece, int position, int64_t first, int64_t rows) {
   const arrow::ArrayData& from = *piece.columns[position];
   const auto [shape, width, items] = storage_of(*from.type);
-  const bool numbers = shape == Storage::Shape::kSigned || shape == Storage::Shape::kUnsigned ||
-                       shape == Storage::Shape::kReal;
+  const bool numbers = shape == Shape::kSigned || shape == Shape::kUnsigned || shape == Shape::kReal;
   if (!file_.is_resident || !numbers || items > 0 || from.dictionary) return ArrayPtr();
   FLY_TRY(check_extent(file_, from, piece.offset + first, rows));
   const int64_t start = from.offset + piece.offset + first;

@@ -49,7 +49,7 @@ class ConstantColumn final : public DeferredColumn {
   }
 
   Result<ArrayPtr> read_coded(int64_t first, int64_t rows) override {
-    if (storage_of(*value_->type).shape != Storage::Shape::kText) return read(first, rows);
+    if (storage_of(*value_->type).shape != Shape::kText) return read(first, rows);
     FLY_ASSIGN(ArrayPtr coded, zeros(rows));
     coded->type = arrow::dictionary(arrow::int32(), value_->type);
     coded->dictionary = value_;

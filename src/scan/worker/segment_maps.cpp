@@ -1,7 +1,5 @@
 #include "scan/worker/segment_maps.h"
 
-#include <sys/mman.h>
-
 namespace flyball::scan::worker {
 namespace {
 
@@ -24,10 +22,7 @@ std::shared_ptr<const DataFile> SegmentMaps::find(const std::string& path, const
   }
   if (entries_.size() == kMostSegments) return nullptr;
   const auto file = DataFile::open(path);
-  if (!file || !(*file)->map() || !(*file)->map_shows(opened)) return nullptr;
-  // A page that has left the cache then brings its neighbours back with it.
-  const auto bytes = (*file)->mapped();
-  madvise(const_cast<std::uint8_t*>(bytes.data()), bytes.size(), MADV_NORMAL);
+  if (!file || !(*file)->map(/*read_ahead=*/true) || !(*file)->map_shows(opened)) return nullptr;
   return (entries_[path] = {*file, now}).file;
 }
 

@@ -16,18 +16,18 @@ Result<std::vector<std::string>> entry_keys(const ArrayPtr& entries) {
   FLY_ASSIGN(ArrayPtr values, to_computed(entries));
   const auto [shape, width, items] = storage_of(*values->type);
   std::vector<std::string> keys;
-  if (shape == Storage::Shape::kOther || items > 0 || values->dictionary) return keys;
-  if (shape == Storage::Shape::kText) {
+  if (shape == Shape::kOther || items > 0 || values->dictionary) return keys;
+  if (shape == Shape::kText) {
     FLY_ASSIGN(values, to_kind(values, Kind::kText));
   }
   for (std::int64_t row = 0; row < values->length; ++row) {
     std::string& key = keys.emplace_back();
     if (values->IsNull(row)) continue;
-    if (shape == Storage::Shape::kBits) {
+    if (shape == Shape::kBits) {
       key = value_at(*values, Kind::kBool, row).whole != 0 ? "1" : "0";
       continue;
     }
-    const Text bytes = shape == Storage::Shape::kText
+    const Text bytes = shape == Shape::kText
                            ? text_at(*values, row)
                            : Text{values->GetValues<u8>(1, (values->offset + row) * width), width};
     key.assign(1, '=').append(bytes.bytes, bytes.bytes + bytes.size);
