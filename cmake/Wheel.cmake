@@ -4,9 +4,11 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 # pip's pyarrow has Arrow inside its own folder, with no CMake package. conda's has it in the environment.
 execute_process(COMMAND ${Python3_EXECUTABLE} -c "import pyarrow, sys; print(*pyarrow.__path__, sys.prefix, sep=';')"
   OUTPUT_VARIABLE arrow_homes OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_path(ARROW_INCLUDE_DIR arrow/api.h PATHS ${arrow_homes} PATH_SUFFIXES include NO_DEFAULT_PATH REQUIRED)
 function(flyball_import_arrow target name)
   find_library(${name}_LIBRARY lib${name}.so.2500 PATHS ${arrow_homes} PATH_SUFFIXES lib NO_DEFAULT_PATH REQUIRED)
+  # The headers beside the library are the ones that ./dev uses too, so ccache has whatever that has compiled.
+  cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+  find_path(ARROW_INCLUDE_DIR arrow/api.h PATHS ${folder}/include ${folder}/../include NO_DEFAULT_PATH REQUIRED)
   add_library(${target} SHARED IMPORTED)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${ARROW_INCLUDE_DIR})
