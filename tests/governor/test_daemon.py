@@ -12,6 +12,8 @@ import pytest
 from conftest import DATA, FLYBALL, THREAD_SANITIZED, flyball, free_port, wait_until
 from standin_host import children_of, json_lines, state_of
 
+pytestmark = pytest.mark.threads
+
 
 def govern(host, *flags, **options):
     return host.run("govern", "--state-dir", host.state, *flags, **options)

@@ -10,6 +10,8 @@ from conftest import wait_until
 from daemon_probes import faults, get, listening, metric, reasons, run_on
 from standin_host import json_lines
 
+pytestmark = pytest.mark.threads
+
 
 def watched(host, *flags):
     host.hurry()

@@ -7,6 +7,8 @@ import pytest
 from conftest import wait_until
 from standin_host import json_lines
 
+pytestmark = pytest.mark.threads
+
 
 def governed(host, *flags):
     if "--apply" in flags:

@@ -14,6 +14,8 @@ import pytest
 from conftest import FLYBALL, flyball, require, wait_until
 from daemon_probes import get, listening, metric, reasons, slurm_job
 
+pytestmark = pytest.mark.threads
+
 NOBODY = 65534
 
 

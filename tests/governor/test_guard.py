@@ -9,6 +9,8 @@ import pytest
 from conftest import FLYBALL, wait_until
 from standin_host import children_of
 
+pytestmark = pytest.mark.threads
+
 
 def handles_sigterm(process):
     blocked = Path(f"/proc/{process.pid}/status").read_text().split("SigBlk:")[1].split()[0]

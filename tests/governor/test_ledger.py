@@ -10,9 +10,11 @@ import sqlite3
 import time
 
 import pytest
-from conftest import DATA, flyball, require, wait_until
+from conftest import DATA, THREAD_SANITIZED, flyball, require, wait_until
 from crashes import crash_repeatedly, small_disk
 from standin_host import json_lines
+
+pytestmark = pytest.mark.threads
 
 
 def savings(state, *flags):
@@ -33,6 +35,7 @@ def booked(host):
     return json.loads(done.stdout)["total"]["gpu_seconds"] if done.returncode == 0 else 0
 
 
+@pytest.mark.skipif(THREAD_SANITIZED, reason="how a simulation turns out does not depend on threads")
 def test_the_ledger_agrees_with_the_simulator(tmp_path):
     truth = simulate(tmp_path, "--scene", "queue", "--for", "30m", "--protect", "throughput")
     report = savings(tmp_path, "--by", "job")

@@ -8,6 +8,8 @@ from conftest import FLYBALL, require, wait_until
 from daemon_probes import faults, get, listening, metric, reasons, run_on, slurm_job
 from standin_host import json_lines
 
+pytestmark = pytest.mark.threads
+
 
 def test_application_clocks_are_never_lifted(live):
     """Each lock that the budget allows for the second GPU would be above its application clock."""

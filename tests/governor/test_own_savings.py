@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import FLYBALL, flyball, require, wait_until
 
+pytestmark = pytest.mark.threads
+
 
 def test_a_user_gets_their_own_finished_jobs_and_nobody_elses(live):
     require(os.geteuid() == 0 and shutil.which("setpriv"), "root and setpriv")

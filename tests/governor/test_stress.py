@@ -9,6 +9,8 @@ import pytest
 from conftest import flyball, free_port, require, wait_until
 from daemon_probes import faults, metric, reasons, run_on
 
+pytestmark = pytest.mark.threads
+
 
 @pytest.mark.parametrize("choice", ["all", "index", "uuid"])
 def test_a_crashs_lock_on_a_gpu_that_is_lost_at_the_start_is_released_when_it_is_back(live, choice):

@@ -10,6 +10,8 @@ import pytest
 from conftest import FLYBALL, flyball, wait_until
 from standin_host import STANDINS, json_lines
 
+pytestmark = pytest.mark.threads
+
 # Is on GPU 0 for a moment.
 JOB = 'echo $$ >"$STANDIN_DIR/pids.0"; echo "on $CUDA_VISIBLE_DEVICES"; sleep 4; echo none >"$STANDIN_DIR/pids.0"'
 

@@ -13,6 +13,8 @@ import pytest
 from conftest import SANITIZED, wait_until
 from scanning import LIBRARIES, REAL_GPU, both_engines, standins_only
 
+pytestmark = pytest.mark.threads
+
 
 def make_table(server, name, rows=5000):
     server.sql(f"""CREATE TABLE {name} AS SELECT i id, i % 100 n, 'row ' || i note FROM generate_series(1, {rows}) i;

@@ -10,6 +10,8 @@ from conftest import wait_until
 from random_sql import RandomTable
 from scanning import both_engines
 
+pytestmark = pytest.mark.threads
+
 ALWAYS = f"{IN_PARALLEL} SET flyball.scan = always;"
 # The other processes then do all of the scan, however slowly they start.
 WITHOUT_LEADER = "SET parallel_leader_participation = off;"

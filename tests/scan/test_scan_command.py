@@ -37,6 +37,8 @@ import pytest
 from conftest import FLYBALL, flyball, require
 from scan_expressions import Expressions
 
+pytestmark = pytest.mark.threads
+
 
 @pytest.fixture
 def numbers(tmp_path):

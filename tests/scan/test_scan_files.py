@@ -72,6 +72,7 @@ def test_public_files_can_be_printed_and_written(tmp_path):
         assert_same(read(tmp_path / "out.arrow"), table)
 
 
+@pytest.mark.threads
 @both_engines
 @every_layout
 def test_rows_keep_their_order_across_batches_and_files(tmp_path, engine, name, compression):
@@ -93,6 +94,7 @@ def test_rows_keep_their_order_across_batches_and_files(tmp_path, engine, name, 
     assert_same(got, table.filter(keeps))
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("io", ["cache", "direct"])
 def test_columns_of_any_type_can_be_selected(tmp_path, engine, io):
@@ -129,6 +131,7 @@ def test_columns_of_any_type_can_be_selected(tmp_path, engine, io):
     }  # fmt: skip
 
 
+@pytest.mark.threads
 @both_engines
 def test_nested_dictionaries_and_views_come_through_at_their_own_size(tmp_path, engine):
     n = range(300)
@@ -171,6 +174,7 @@ def test_batches_whose_run_ends_are_too_short_for_them_all(tmp_path, engine):
     assert scanned(write(table, tmp_path / "t.arrow"), engine=engine)["runs"].to_pylist() == [7] * 40_000
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("compression", [None, "lz4"])
 def test_views_in_no_order_are_not_copied_again_for_each_morsel(tmp_path, engine, compression):
@@ -208,6 +212,7 @@ def test_dictionary_deltas_after_an_empty_batch(tmp_path, engine, name, compress
     assert got["s"].to_pylist() == ["2", "2", "2", "12", "22", "32"]
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("name", ["t.arrow", "t.arrows"])
 def test_few_survivors_are_picked_without_reading_their_columns(tmp_path, engine, name):
@@ -224,6 +229,7 @@ def test_few_survivors_are_picked_without_reading_their_columns(tmp_path, engine
     assert_same(got, table.filter((n % 41 == 3) | ((n >= 2000) & (n <= 4000))))
 
 
+@pytest.mark.threads
 @both_engines
 def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
     codes = pa.DictionaryArray.from_arrays(pa.array(range(99, -1, -1), pa.int32()), pa.array(np.arange(100.0)))
@@ -236,6 +242,7 @@ def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
         assert said in scan(path, "--where", "id = 2", status=1, engine=engine).stderr
 
 
+@pytest.mark.threads
 @pytest.mark.skipif(THREAD_SANITIZED, reason="the thread sanitizer keeps a record of every byte read")
 def test_pages_that_are_read_in_place_leave_the_process(tmp_path):
     path = write(pa.table({"x": np.ones(1 << 24)}), tmp_path / "t.arrow", 1 << 19)
@@ -247,6 +254,7 @@ def test_pages_that_are_read_in_place_leave_the_process(tmp_path):
     assert seen["peak_memory_bytes"] - idle["peak_memory_bytes"] < path.stat().st_size * 0.8
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("where", ["id % 20 = 0", "true"])
 def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, engine, where):
@@ -261,6 +269,7 @@ def test_a_file_that_shrinks_during_the_scan_is_an_error(tmp_path, engine, where
     assert child.returncode == 1
 
 
+@pytest.mark.threads
 @every_layout
 def test_a_file_that_is_written_to_during_the_scan_is_an_error(tmp_path, name, compression):
     path = write(pa.table({"id": np.arange(400_000)}), tmp_path / name, 10_000, compression)
@@ -292,6 +301,7 @@ def test_batches_that_are_empty_all_null_or_without_validity(tmp_path, engine):
     assert scan(path, "--count", engine=engine).stdout == "7\n"
 
 
+@pytest.mark.threads
 @both_engines
 def test_dictionaries_that_change(tmp_path, engine):
     chunks = [pa.array(words).dictionary_encode() for words in (["a", "b", None], ["c", "a"], ["b", "b", "d"])]
@@ -375,6 +385,7 @@ def test_a_string_column_of_over_2_gb_streams(tmp_path):
     assert seen["bytes_scanned"] > 2**31
 
 
+@pytest.mark.threads
 def test_folders_pipes_and_limits(tmp_path):
     (folder := tmp_path / "set" / "day=2").mkdir(parents=True)
     write(pa.table({"id": [3, 4]}), folder / "a.parquet")
@@ -421,6 +432,7 @@ def test_a_footers_total_of_rows_may_be_zero_but_not_wrong(tmp_path):
     assert "do not add up" in scan(path, status=1).stderr
 
 
+@pytest.mark.threads
 def test_an_arrow_file_gets_each_entry_of_differing_dictionaries_once(tmp_path):
     chunks = [pa.array([None, *(str(n + i) for i in range(30))]).dictionary_encode() for n in range(0, 600, 10)]
     table = pa.table({"s": pa.chunked_array(chunks)})
@@ -475,6 +487,7 @@ def test_offsets_outside_their_buffer_are_an_error(tmp_path, engine, offsets):
     assert os.listdir(tmp_path) == ["t.arrow"]
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("index", [3, -1])
 def test_an_index_outside_its_dictionary_is_an_error(tmp_path, engine, index):

@@ -83,6 +83,7 @@ def test_files_that_pyarrow_writes_in_random_ways(tmp_path, seed, engine):
     check_against_arrow(path, engine)
 
 
+@pytest.mark.threads
 @both_engines
 @pytest.mark.parametrize("writer", ["duckdb", "polars"])
 def test_files_from_other_writers(tmp_path, writer, engine):
@@ -95,6 +96,7 @@ def test_files_from_other_writers(tmp_path, writer, engine):
     check_against_arrow(path, engine)
 
 
+@pytest.mark.threads
 @both_engines
 def test_other_encodings_and_nested_columns_are_left_to_arrow(tmp_path, engine):
     n = np.arange(2500)
@@ -171,6 +173,7 @@ def test_the_engines_agree_on_what_damaged_pages_hold(tmp_path, compression):
     assert 3 < failures < 30
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("io", ["cache", "direct", "cufile"])
 def test_pages_go_to_the_gpu_by_the_paths_of_arrows_buffers(tmp_path, io):
     path = put(tmp_path / "t.parquet", every_flat_type(3, 2500).select(["id", "unique", "noise"]), 900)
@@ -181,6 +184,7 @@ def test_pages_go_to_the_gpu_by_the_paths_of_arrows_buffers(tmp_path, io):
     assert "flyball's, on the GPU\n" in scan(path, "--explain", engine="gpu").stdout
 
 
+@pytest.mark.threads
 def test_the_host_decompresses_only_a_dictionary_that_would_hold_up_the_gpu(tmp_path):
     n = np.arange(60_000)
     for name, values, is_read_by_host in [
@@ -194,6 +198,7 @@ def test_the_host_decompresses_only_a_dictionary_that_would_hold_up_the_gpu(tmp_
         assert (stats(path, *query, engine="gpu")["bytes_read"]["cache"] > 20_000) == is_read_by_host, name
 
 
+@pytest.mark.threads
 @both_engines
 def test_conditions_on_a_column_that_outgrows_its_dictionary(tmp_path, engine):
     n = np.arange(9000)
@@ -217,12 +222,14 @@ def test_an_entry_that_fails_is_an_error_only_in_a_row_that_depends_on_it(tmp_pa
     assert "in row 3 of row group 1" in scan(path, "--where", "sqrt(x) > 2", status=1).stderr
 
 
+@pytest.mark.threads
 def test_a_large_row_group_is_shared_between_threads(tmp_path):
     n = np.arange(600_000)
     table = pa.table({"id": n, "s": pa.array(["a", "b", None]).take(n % 3)})
     assert scanned(put(tmp_path / "t.parquet", table), "--threads", 4) == table
 
 
+@pytest.mark.threads
 @both_engines
 def test_pages_with_no_survivors_are_not_read(tmp_path, engine):
     numbers = np.random.default_rng(1).random((4, 100_000))
@@ -232,6 +239,7 @@ def test_pages_with_no_survivors_are_not_read(tmp_path, engine):
     assert seen["rows_matched"] == 1 and seen["bytes_read"]["cache"] < path.stat().st_size / 10
 
 
+@pytest.mark.threads
 def test_pages_are_skipped_by_their_index(tmp_path):
     n = np.arange(2000)
     columns = {
@@ -285,6 +293,7 @@ def test_row_groups_are_skipped_by_their_bloom_filters(tmp_path, writer):
     assert stats(path, "--where", "n <> -59")["rows_matched"] == len(n) - rows
 
 
+@pytest.mark.threads
 @both_engines
 def test_a_damaged_page_is_an_error(tmp_path, engine):
     words = [f"word {i % 5}" for i in range(400)]

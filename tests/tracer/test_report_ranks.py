@@ -8,6 +8,8 @@ from conftest import flyball
 from reports import ids, parts, report
 from traces import Trace
 
+pytestmark = pytest.mark.threads
+
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"
 STEPS, TRANSFER = 12, 500
 

@@ -14,6 +14,8 @@ from conftest import DATA, FLYBALL, ROOT, flyball, require, wait_until
 from standin_host import PROBE, STANDINS, json_lines, state_of
 from traces import training, with_frames
 
+pytestmark = pytest.mark.threads
+
 # Other interpreters to try, such as "/opt/3.10/bin/python /opt/3.14/bin/python".
 PYTHONS = [sys.executable, *os.environ.get("FLYBALL_TEST_PYTHONS", "").split()]
 
