@@ -61,6 +61,8 @@ endif()
 
 if(FLYBALL_TESTS)
   add_subdirectory(tests)
+endif()
+if(FLYBALL_TESTS AND NOT FLYBALL_SANITIZE)
   add_subdirectory(bench)
 endif()
 

@@ -51,6 +51,11 @@ if(FLYBALL_SANITIZE)
   # A program that can be loaded anywhere must fix its addresses at each start, and the tests start thousands.
   target_link_options(flyball_checked INTERFACE -fsanitize=${FLYBALL_SANITIZE}
     $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
+  # A shared runtime spends a fifth of a test's time on finding its thread-local variables. Clang's is always static.
+  # A static one exports its functions, so that it still sees the calls that shared libraries make.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_link_options(flyball_checked INTERFACE -static-libasan -static-libubsan -static-libtsan -rdynamic)
+  endif()
 endif()
 
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
@@ -108,10 +113,15 @@ function(flyball_tests library folder)
     target_link_libraries(${fuzzer} PRIVATE flyball_${library})
     if(FLYBALL_FUZZ)
       target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
-    else()
-      target_link_libraries(${fuzzer} PRIVATE fuzz_driver)
-      target_compile_options(${fuzzer} PRIVATE -O0)
+      continue()
+    endif()
+    target_link_libraries(${fuzzer} PRIVATE fuzz_driver)
+    target_compile_options(${fuzzer} PRIVATE -O0)
+    # Without a sanitizer it would run the same inputs, and notice less.
+    if(FLYBALL_SANITIZE)
       add_test(NAME ${fuzzer} COMMAND ${fuzzer} ${PROJECT_SOURCE_DIR}/tests/corpus/${fuzzer})
+    else()
+      set_target_properties(${fuzzer} PROPERTIES EXCLUDE_FROM_ALL ON)
     endif()
   endforeach()
 endfunction()

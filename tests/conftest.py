@@ -49,9 +49,9 @@ def require(present, what):
         (pytest.fail if os.environ.get("FLYBALL_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
 
 
-def flyball(*args, status=0, env=None, **options):
+def finished(*command, status=0, env=None, **options):
     done = subprocess.run(
-        [FLYBALL, *map(str, args)],
+        list(map(str, command)),
         capture_output=True,
         text=True,
         timeout=120,
@@ -60,6 +60,10 @@ def flyball(*args, status=0, env=None, **options):
     )
     assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
     return done
+
+
+def flyball(*args, **options):
+    return finished(FLYBALL, *args, **options)
 
 
 def verbs():
@@ -128,7 +132,8 @@ def packages(tmp_path_factory):
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            subprocess.run([ROOT / "scripts" / "package.sh", BUILD, folder.with_suffix(".draft")], check=True)
+            command = [ROOT / "scripts" / "package.sh", BUILD, folder.with_suffix(".draft")]
+            subprocess.run([*command, "-D", "CPACK_COMPRESSION_LEVEL=1"], check=True)
             folder.with_suffix(".draft").rename(folder)
     return folder
 

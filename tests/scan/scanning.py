@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, FLYBALL, ROOT, flyball
+from conftest import BUILD, FLYBALL, ROOT, SANITIZED, finished
 
 if os.environ.get("FLYBALL_TOOLCHAIN") == "system":
     pytest.skip("needs Apache Arrow, which the system's packages lack", allow_module_level=True)
@@ -30,6 +30,8 @@ KERNELS = (
     / ("real" if REAL_GPU else f"{zlib.crc32(STANDIN_SOURCES):x}")
 )
 GPU = {"XDG_CACHE_HOME": str(KERNELS), **({} if REAL_GPU else STANDINS)}
+# Under a sanitizer, passing through `flyball` would be a quarter of each run. The tests of the command still do.
+SCAN = [BUILD / "bin" / "flyball-scan"] if SANITIZED else [FLYBALL, "scan"]
 SMALL_MORSELS = {"FLYBALL_SCAN_MORSEL_BYTES": "20000"}
 
 both_engines = pytest.mark.parametrize("engine", ["cpu", "gpu"])
@@ -37,12 +39,12 @@ standins_only = pytest.mark.skipif(REAL_GPU, reason="needs the stand-in librarie
 
 
 def scan(*args, engine="cpu", env=None, **options):
-    return flyball("scan", *args, "--engine", engine, env={**GPU, **(env or {})}, **options)
+    return finished(*SCAN, *args, "--engine", engine, env={**GPU, **(env or {})}, **options)
 
 
 def attempt(*args, engine="cpu", env=None, **options):
     """The finished process, whether it worked or not, with an Arrow stream as its output."""
-    command = [FLYBALL, "scan", *map(str, args), "--engine", engine, "--format", "arrow"]
+    command = [*SCAN, *map(str, args), "--engine", engine, "--format", "arrow"]
     return subprocess.run(command, capture_output=True, timeout=120, env=os.environ | GPU | (env or {}), **options)
 
 

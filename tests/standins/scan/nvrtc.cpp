@@ -37,7 +37,7 @@ int nvrtcCompileProgram(Program* program, int, const char* const*) {
   if (mkdtemp(folder.data()) == nullptr) return 1;
   std::ofstream(folder + "/kernels.cpp") << program->source;
   const std::string command = fmt::format(
-      "LD_PRELOAD= '{0}' -std=c++17 -shared -fPIC -ffp-contract=off -fsanitize=alignment "
+      "LD_PRELOAD= '{0}' -std=c++17 -shared -fPIC -nostdlib++ -ffp-contract=off -fsanitize=alignment "
       "-fsanitize-undefined-trap-on-error "
       "-include '{1}' '{2}/kernels.cpp' -o '{2}/out' 2> '{2}/log'",
       STANDIN_COMPILER, STANDIN_BUILTINS, folder);
