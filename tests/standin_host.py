@@ -63,7 +63,7 @@ class Host:
         return [tuple(map(int, line.split())) for line in path.read_text().splitlines()] if path.exists() else []
 
     def journal(self):
-        return sorted(path.name for path in self.state.glob("journal/GPU-*"))
+        return sorted(path.name for path in self.state.glob("journal/*"))
 
     def run(self, *args, env=None, **options):
         return flyball(*args, env=self.env | (env or {}), **options)

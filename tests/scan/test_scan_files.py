@@ -242,7 +242,6 @@ def test_damage_in_a_picked_row_is_an_error(tmp_path, engine):
         assert said in scan(path, "--where", "id = 2", status=1, engine=engine).stderr
 
 
-@pytest.mark.threads
 @pytest.mark.skipif(THREAD_SANITIZED, reason="the thread sanitizer keeps a record of every byte read")
 def test_pages_that_are_read_in_place_leave_the_process(tmp_path):
     path = write(pa.table({"x": np.ones(1 << 24)}), tmp_path / "t.arrow", 1 << 19)
