@@ -2,12 +2,14 @@
 
 #include <arrow/buffer.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "scan/gpu/direct_storage.h"
 #include "scan/gpu/grid.h"
+#include "scan/gpu/stream_copy.h"
 #include "scan/read/mapped_ranges.h"
 
 namespace flyball::scan {
@@ -103,6 +105,10 @@ CopyStream::~CopyStream() {
   if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
 }
 
+void CopyStream::share_cache_among(int streams) {
+  fits_in_cache_ = chunk_bytes_ * kChunks * streams <= sysconf(_SC_LEVEL3_CACHE_SIZE);
+}
+
 Status CopyStream::mark(Chunk& chunk) {
   chunk.pending = waiting_ == Waiting::kBlocking ? chunk.sleep_on : chunk.spin_on;
   return device_.check(device_.api.record(chunk.pending, stream_), "record an event");
@@ -148,6 +154,10 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
                           "copy to it"));
     return mark(*std::exchange(chunk, nullptr));
   };
+  const auto copy = [this](std::span<const std::uint8_t> from, std::uint8_t* into) {
+    if (!fits_in_cache_) return stream_copy(from, into);
+    std::ranges::copy(from, into);
+  };
   for (const Layout::Extent& extent : layout.extents) {
     if (extent.memory == nullptr && file.cufile) {
       FLY_TRY(flush());
@@ -165,9 +175,9 @@ Status CopyStream::send(const Layout& layout, DataFile& file, const Arena& arena
       const int64_t size = std::min(extent.size - done, first + chunk_bytes_ - at);
       std::uint8_t* into = chunk->bytes + at - first;
       if (extent.memory != nullptr) {
-        std::copy_n(extent.memory + done, size, into);
+        copy({extent.memory + done, static_cast<std::size_t>(size)}, into);
       } else if (from_map) {
-        std::ranges::copy(mapped.read(extent.file_offset + done, size), into);
+        copy(mapped.read(extent.file_offset + done, size), into);
       } else {
         FLY_TRY(file.read_blocks(into, extent.file_offset + done, size));
       }

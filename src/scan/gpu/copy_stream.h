@@ -75,6 +75,10 @@ class CopyStream {
   };
   void wait_by(Waiting waiting) { waiting_ = waiting; }
 
+  /// Says how many streams copy at once. If all their chunks together do not fit in the CPU's largest cache,
+  /// this one's are written past it.
+  void share_cache_among(int streams);
+
   /// The last copies may still be under way when it returns. Later work on the stream comes after them.
   /// `from_map` is for a resident file: it is quicker, but its pages count as memory until the call ends.
   Status send(const Layout& layout, DataFile& file, const Arena& arena, bool from_map = false);
@@ -106,6 +110,7 @@ class CopyStream {
   std::size_t turn_ = 0;
   std::span<std::uint8_t> mapping_;
   bool pinned_ = false;
+  bool fits_in_cache_ = true;
   Waiting waiting_ = Waiting::kBlocking;
 };
 

@@ -29,6 +29,7 @@ class GpuLane final : public Lane {
         keep_on_gpu_(keep_on_gpu),
         input_order_(source_.inputs.size()),
         copies(device_, std::min(round_up(plan_.read_spec.morsel_bytes / 4, kBlock), kChunkBytes)) {
+    copies.share_cache_among(plan_.query.threads);
     // In the file's order, neighbouring buffers become one read.
     std::iota(input_order_.begin(), input_order_.end(), 0);
     std::ranges::sort(input_order_, {}, [this](int input) { return source_.inputs[input].position; });
