@@ -116,6 +116,30 @@ class Host:
 
         wait_until(frozen_with_lock, "the daemon frozen with a lock")
 
+    def daemon_with_first_locks_held(self, count):
+        """A daemon whose first locks, of GPUs 0 to `count` - 1, all wait in the driver until `hold.N` is unset.
+
+        On a busy host the first locks can fall on two ticks. The watchdog then steps in, and this tries again.
+        """
+
+        def written(locks):
+            return len({gpu for gpu, _, high in self.writes() if bool(high) == locks})
+
+        def attempt():
+            self.unset("writes")
+            for gpu in range(count):
+                self.set(f"hold.{gpu}")
+            daemon = self.daemon("--apply")
+            wait_until(lambda: written(locks=True) == count or written(locks=False), "the first locks")
+            if written(locks=True) == count:
+                return daemon
+            for gpu in range(count):
+                self.unset(f"hold.{gpu}")
+            daemon.terminate()
+            daemon.wait()
+
+        return wait_until(attempt, f"{count} locks under way")
+
     def crash_both(self, *flags):
         daemon = self.daemon("--apply", *flags)
         self.stop_while_locked(daemon)

@@ -295,22 +295,7 @@ def test_a_lock_that_lands_after_the_watchdogs_release_is_released_while_another
     live.hurry_watchdog()
     (job,) = live.occupy(0, {})
     live.set("pids.1", job.pid)
-
-    def both_locks_under_way():
-        """On a busy host the first locks can fall on two ticks. Then this tries again."""
-        live.unset("writes")
-        live.set("hold.0")
-        live.set("hold.1")
-        daemon = live.daemon("--apply")
-        wait_until(lambda: (0, 0, 0) in live.writes() or (1, 0, 0) in live.writes(), "the watchdog step in")
-        if {gpu for gpu, _, high in live.writes() if high} == {0, 1}:
-            return True
-        live.unset("hold.0")
-        live.unset("hold.1")
-        daemon.terminate()
-        daemon.wait()
-
-    wait_until(both_locks_under_way, "both locks under way")
+    live.daemon_with_first_locks_held(2)
     wait_until(lambda: (live.state / "released" / live.uuid(0)).exists(), "the first release")
     live.unset("hold.0")
     wait_until(lambda: live.writes().count((0, 0, 0)) > 1 and live.lock() is None, "a second release")

@@ -24,26 +24,11 @@ def test_eight_writes_that_block_overlap_and_each_is_journalled_and_guarded_firs
     (job,) = live.occupy(0, {})
     for gpu in range(1, 8):
         live.set(f"pids.{gpu}", job.pid)
-
-    def written(locks):
-        return len({gpu for gpu, _, high in live.writes() if bool(high) == locks})
-
-    def daemon_with_eight_locks_under_way():
-        """On a busy host the first locks can fall on two ticks. The watchdog then steps in, and this tries again."""
-        live.unset("writes")
-        live.set("hold")
-        daemon = live.daemon("--apply")
-        wait_until(lambda: written(locks=True) == 8 or written(locks=False), "the first locks")
-        if written(locks=True) == 8:
-            return daemon
-        live.unset("hold")
-        daemon.terminate()
-        daemon.wait()
-
-    daemon = wait_until(daemon_with_eight_locks_under_way, "eight locks under way")
+    daemon = live.daemon_with_first_locks_held(8)
     assert live.journal() == [live.uuid(gpu) for gpu in range(8)]
+    live.set("hold")
     daemon.kill()
-    wait_until(lambda: written(locks=False) == 8, "the watchdog release all")
+    wait_until(lambda: len({gpu for gpu, _, high in live.writes() if not high}) == 8, "the watchdog release all")
     live.unset("hold")
     wait_until(lambda: not live.journal(), "the journal emptied")
 

@@ -24,7 +24,11 @@ Status ClockLock::write(std::optional<Megahertz> ceiling) {
                   noted.error().message);
     }
   }
-  if (first && watchdog_ != nullptr) watchdog_->guard(gpu_.info().uuid, true);
+  if (first && watchdog_ != nullptr && !watchdog_->guard(gpu_.info().uuid, true)) {
+    forget();
+    return fail("GPU {}: left unlocked for now, because the watchdog could not be told first.",
+                gpu_.info().index);
+  }
   journalled_ = true;
   Status written = ceiling ? gpu_.limit(*ceiling) : restore_clock(gpu_, restore);
   // If the daemon hung before this write or in it, the watchdog believes that it has released this GPU.

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <thread>
+#include <utility>
 
 #include "common/base/clock.h"
 #include "common/base/process.h"
@@ -61,25 +62,28 @@ Result<bool> Watchdog::heartbeat() {
   }
   char byte = 0;
   running_ = running_ || recv(socket_.get(), &byte, 1, 0) == 1;
-  send_locked_gpus();
-  return running_;
+  const bool was_listening = std::exchange(listening_, send_locked_gpus());
+  if (was_listening && !listening_)
+    return fail("the watchdog takes no messages. The clocks are released until it does, or is killed.");
+  return running_ && listening_;
 }
 
-void Watchdog::guard(const std::string& uuid, bool locked) {
+bool Watchdog::guard(const std::string& uuid, bool locked) {
   const std::scoped_lock lock(mutex_);
   if (locked) guarded_.insert(uuid);
   if (!locked) guarded_.erase(uuid);
-  send_guarded();
+  return send_guarded();
 }
 
-void Watchdog::send_locked_gpus() const {
+bool Watchdog::send_locked_gpus() const {
   const std::scoped_lock lock(mutex_);
-  send_guarded();
+  return send_guarded();
 }
 
-void Watchdog::send_guarded() const {
+bool Watchdog::send_guarded() const {
   const std::string message = fmt::format(" {}", fmt::join(guarded_, " "));
-  send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL);
+  // A watchdog that has died refuses too, and the next heartbeat replaces it.
+  return send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL) >= 0 || errno != EAGAIN;
 }
 
 Watchdog::~Watchdog() {

@@ -41,14 +41,15 @@ class Watchdog {
   /// Returns whether one is standing by: nothing may be locked otherwise.
   Result<bool> heartbeat();
 
-  /// Says whether a GPU may be locked from now on. Several threads may call it at once.
-  void guard(const std::string& uuid, bool locked);
+  /// Says whether a GPU may be locked from now on. Several threads may call it at once. Returns false if the
+  /// watchdog is so far behind with its messages that it could not be told.
+  bool guard(const std::string& uuid, bool locked);
 
   /// Repeats which GPUs may be locked, which also undoes the watchdog's note of having released them.
-  void send_locked_gpus() const;
+  bool send_locked_gpus() const;
 
  private:
-  void send_guarded() const;
+  bool send_guarded() const;
 
   std::vector<std::string> command_;
   const GpuLockFile& lock_file_;
@@ -57,6 +58,7 @@ class Watchdog {
   Fd socket_;
   pid_t pid_ = 0;
   bool running_ = false;
+  bool listening_ = true;
   Seconds restart_at_{};
 };
 
