@@ -26,7 +26,8 @@ struct Loop {
     for (const Seconds end = now + Seconds{seconds} - kTick / 2; now < end;) {
       const bool obeys = decision.ceiling && !ignores_locks;
       const Megahertz clock = obeys ? std::min({*decision.ceiling, unlocked, clamp}) : unlocked;
-      const double speed = busy > 0 ? 1 / (1 - scaling + scaling * (unlocked / clock)) : 0;
+      const double step = lost_in_step * std::clamp((1700 - clock.value) / 100, 0.0, 1.0);
+      const double speed = busy > 0 ? (1 - step) / (1 - scaling + scaling * (unlocked / clock)) : 0;
       const bool limited = at_power_limit && clock == unlocked;
       now += kTick;
       const Watts power{60 + (busy > 0 ? 440 : 68) * std::pow(clock.value / 1980, 2)};
@@ -54,6 +55,7 @@ struct Loop {
   Seconds now{};
   double work = 0;
   double scaling = 0.2;
+  double lost_in_step = 0;  // a share of its speed, between 1700 and 1600 MHz
   double dram = 0.5;
   double tensor = 0;
   double busy = 1;
@@ -260,11 +262,13 @@ TEST(Controller, LightWorkOfTwoMixesIsGovernedLikeAnyOther) {
     Loop loop(kThroughput);
     for (int stage = 0; stage < 6; ++stage) {
       loop.busy = stage % 2 == 0 ? first_busy : 0.05;
+      loop.scaling = 0.2 * loop.busy;
       loop.dram = loop.busy * (stage % 2 == 0 ? 0.8 : 0.1);
       loop.tensor = loop.busy * (stage % 2 == 0 ? 0.05 : 0.7);
       loop.run(40);
     }
     EXPECT_TRUE(loop.held.ceiling);
+    EXPECT_LT(loop.slowdown(), 0.05);
   }
 }
 
@@ -278,6 +282,39 @@ TEST(Controller, ANewJobDoesNotInheritTheEmptyGpusIdleTime) {
     decision = controller.step(std::array{std::optional(sample)})[0];
   }
   EXPECT_EQ(decision.ceiling, Megahertz{1890});
+}
+
+TEST(Plan, ARankSpendsNoCreditInABurst) {
+  Loop loop(kThroughput);
+  loop.run(100);
+  const auto planned = [&](bool one_of_several) {
+    const Plan made =
+        plan(loop.controller.gpu(0).estimator(), kThroughput, {.slowdown = 1}, 0.3, one_of_several);
+    return loop.scaling * (loop.unlocked / *made.ceiling - 1);
+  };
+  EXPECT_GT(planned(false), 0.08);
+  EXPECT_NEAR(planned(true), 0.053, 0.003);
+}
+
+TEST(Plan, AJobDeepInDebtIsUnlockedEvenIfACeilingSeemsFree) {
+  Loop loop(kThroughput);
+  loop.scaling = 0;
+  loop.run(100);
+  const JobEstimator& job = loop.controller.gpu(0).estimator();
+  EXPECT_LT(plan(job, kThroughput, {.slowdown = 0.001}, 0, false).ceiling.value_or(loop.unlocked).value,
+            1300);
+  EXPECT_EQ(plan(job, kThroughput, {.slowdown = 0}, 0, false).ceiling, std::nullopt);
+}
+
+TEST(Plan, ACeilingThatLosesMuchAndSavesLittleIsPassedOver) {
+  Loop loop({.budget = 0.08, .protect = Protect::kThroughput});
+  loop.scaling = 0.02;
+  loop.lost_in_step = 0.065;
+  loop.run(200);
+  const JobEstimator& job = loop.controller.gpu(0).estimator();
+  EXPECT_GE(plan(job, kThroughput, {.slowdown = 0.05}, 0, false).ceiling, Megahertz{1700});
+  EXPECT_LE(plan(job, kThroughput, {.slowdown = 0.09}, 0, false).ceiling.value_or(loop.unlocked),
+            Megahertz{1200});
 }
 
 TEST(Controller, ABudgetOfZeroLocksNothing) {

@@ -79,6 +79,19 @@ TEST(Identify, AVerdictAgainstACounterLapsesIfLaterReadingsDoNotBearItOut) {
   EXPECT_GE(lapsed, 28);
 }
 
+TEST(Identify, AVerdictFromADeepCeilingLastsWhileShallowerOnesAreHeld) {
+  for (std::uint32_t seed = 1; seed <= 10; ++seed) {
+    std::deque<Reading> history = stretches({1, 1}, 0.05, seed);
+    for (Reading& reading : history) {
+      if (!reading.ceiling || reading.end > Seconds{30}) continue;
+      reading.depth = 0.6;
+      reading.ceiling = reading.clock = reading.clock / 2;
+      reading.pipes *= 2 * 0.7;  // only the arithmetic shows that the job has slowed
+    }
+    EXPECT_EQ(model_after(Signal::kArithmetic, history).sole_signal, Signal::kArithmetic) << seed;
+  }
+}
+
 TEST(Identify, OneCountersNoiseDoesNotPassForALossThatDependsOnTheMix) {
   const ResponseModel model = model_after(Signal::kMemory, stretches({0.95, 1}, 0.03, 1));
   ASSERT_EQ(model.sole_signal, Signal::kMemory);

@@ -53,8 +53,6 @@ void GpuController::observe(const Sample& sample) {
   if (!ready()) earned_at_pause_.reset();
   if (planned_change_ != estimator_.phases().changes() || sample.time - planned_at_ > kBlock - kTick / 2) {
     allowance_ = allowance_of(estimator_, settings_, earned_at_pause_ ? cost_of_waking() : 0);
-    if (one_of_several_)
-      allowance_.slowdown = std::min(allowance_.slowdown, kMostForRanks * settings_.budget);
     planned_at_ = sample.time;
   }
 
@@ -86,7 +84,7 @@ Decision GpuController::while_working() {
   planned_change_ = estimator_.phases().changes();
   if (fresh || planned_at_ == now || estimator_.phase()->model()->driven_by_requests) {
     const std::optional<Megahertz> held = plan_.ceiling;
-    plan_ = plan(estimator_, settings_, allowance_, steers() ? duty() : 0);
+    plan_ = plan(estimator_, settings_, allowance_, steers() ? duty() : 0, one_of_several_);
     const double move = std::abs(plan_.ceiling.value_or(clocks_.back()) / held.value_or(clocks_.back()) - 1);
     if (!fresh && move < kSmallMove && now - moved_at_ < kSmallMoveEvery) plan_.ceiling = held;
     if (plan_.ceiling != held) moved_at_ = now;

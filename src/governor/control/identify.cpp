@@ -63,6 +63,7 @@ class LossRegression {
     for (const Block& block : blocks) {
       if (block.locked) depths.push_back(block.depth);
     }
+    deepest_ = std::ranges::max(depths);
     depth_ = quantile(std::move(depths), kComparedDepth);
   }
 
@@ -122,6 +123,13 @@ class LossRegression {
            kDissent * std::hypot(loss(fit).deviation, loss(other).deviation);
   }
 
+  /// Whether a counter that overruled the others still shows more loss. That is asked of the deepest ceiling,
+  /// since the verdict itself keeps the job at shallower ones, where all counters may agree.
+  bool still_dissents(const Fit& fit, const Fit& other) const {
+    return fit.curve.at(deepest_, means_.mix).upper(-kLastingDissent) >
+           other.curve.at(deepest_, means_.mix).mean;
+  }
+
   const Fit& tighter(const Fit& a, const Fit& b) const {
     return loss(b).upper(kAccountDeviations) < loss(a).upper(kAccountDeviations) ? b : a;
   }
@@ -130,6 +138,7 @@ class LossRegression {
   std::span<const Block> blocks_;
   Means means_;
   double depth_;
+  double deepest_;
 };
 
 using Fit = LossRegression::Fit;
@@ -153,7 +162,7 @@ std::optional<Fit> from_gpm(const LossRegression& regression, std::span<const Bl
     model.sole_signal = by_arithmetic > by_traffic ? Signal::kArithmetic : Signal::kMemory;
   if (model.sole_signal == Signal::kArithmetic || model.sole_signal == Signal::kMemory) {
     const Fit& alone = model.sole_signal == Signal::kMemory ? memory : arithmetic;
-    if (regression.loss(alone).upper(-kLastingDissent) > regression.loss(both).mean) return alone;
+    if (regression.still_dissents(alone, both)) return alone;
     model.sole_signal = Signal::kAll;
   }
   // At the power limit NVML overstates the unlocked clock, and so the arithmetic overstates the loss. DRAM

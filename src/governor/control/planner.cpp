@@ -33,9 +33,10 @@ std::vector<Choice> choices_for(const Phase& phase, Goal goal, double deviations
   return choices;
 }
 
-const Choice& cheapest_at(std::span<const Choice> choices, double price) {
-  return *std::ranges::min_element(choices, {},
-                                   [&](const Choice& c) { return c.energy + price * c.slowdown; });
+const Choice& cheapest_at(std::span<const Choice> choices, double price, double most = HUGE_VAL) {
+  return *std::ranges::min_element(choices, {}, [&](const Choice& c) {
+    return c.slowdown <= most ? c.energy + price * c.slowdown : HUGE_VAL;
+  });
 }
 
 }  // namespace
@@ -64,14 +65,19 @@ Allowance allowance_of(const JobEstimator& job, const Settings& settings, double
 }
 
 // A Lagrange multiplier, the price of slowdown, shares the allowance among the phases, so that it goes where
-// it saves most. The current phase then takes whatever the others leave.
-Plan plan(const JobEstimator& job, const Settings& settings, const Allowance& allowance, double duty) {
+// it saves most. The current phase then takes what the others leave, unless that would save more if it were
+// kept for later.
+Plan plan(const JobEstimator& job, const Settings& settings, const Allowance& allowance, double duty,
+          bool one_of_several) {
   const std::vector<PhaseTracker::Known>& known = job.phases().known();
   const Phase& phase = *job.phase();
   const ResponseModel& model = *phase.model();
   const double unqueued = job.queue().load() < kSaturated ? 1 - job.queue().load() : 0;
-  const double limit = unqueued * (settings.protect == Protect::kLatency ? kMostLatency : kMostThroughput);
-  const double most = settings.budget * limit;
+  const double limit = one_of_several                          ? kMostForRanks
+                       : settings.protect == Protect::kLatency ? kMostLatency
+                                                               : kMostThroughput;
+  // A debt that uses up the whole allowance may come from a wrong model, so then no ceiling counts as free.
+  const double most = allowance.slowdown > 0 ? settings.budget * limit * unqueued : 0;
   const double allowed = allowance.slowdown * unqueued / (1 - duty);
 
   std::vector<std::vector<Choice>> choices;
@@ -100,10 +106,7 @@ Plan plan(const JobEstimator& job, const Settings& settings, const Allowance& al
     (spent((low + high) / 2, 0) > allowed ? low : high) = (low + high) / 2;
   const double left =
       std::max((allowed - spent(low, 1)) / std::max(known[0].share, 1e-9), cheapest_at(own, high).slowdown);
-  const Choice* best = own.data();
-  for (const Choice& choice : own) {
-    if (choice.slowdown <= left && choice.energy < best->energy) best = &choice;
-  }
+  const Choice* best = &cheapest_at(own, kWorthOfCredit * low, left);
 
   const Reason reason = allowance.slowdown < kBehind * settings.budget       ? Reason::kPayingBack
                         : job.latest().tenants > 1                           ? Reason::kShared

@@ -25,8 +25,9 @@ struct Plan {
 };
 
 /// The cheapest ceiling for the current phase that the allowance covers. Trials take a share `duty` of the
-/// time, in which nothing is lost.
-Plan plan(const JobEstimator& job, const Settings& settings, const Allowance& allowance, double duty);
+/// time, in which nothing is lost. `one_of_several` is true for a rank of a job on several GPUs.
+Plan plan(const JobEstimator& job, const Settings& settings, const Allowance& allowance, double duty,
+          bool one_of_several);
 
 /// The share of the slots in which a trial is worth its cost. `noise` is that of the loss in one block.
 double trial_rate(const JobEstimator& job, double noise, double budget, double depth, double power_noise);

@@ -177,6 +177,10 @@ constexpr double kMostLatency = 1.5;
 /// A job runs at the pace of its slowest host, so hosts that spent their credit in turns would add up their
 /// losses.
 constexpr double kMostForRanks = 1.1;
+/// Budget that is left unspent is valued at this share of the price of slowdown. So a job whose speed falls
+/// in one step takes turns on its two sides, and is not held where it loses much and saves little. At the
+/// full price, the ceiling would also jump across every slight dent in a curve.
+constexpr double kWorthOfCredit = 0.8;
 /// A ceiling's saving is taken this many deviations high, so that one which might be cheaper gets tried.
 constexpr double kSavingOptimism = 1;
 /// A fit knows its noise, but not that the model's form is inexact, as it is while a board warms. That errs
