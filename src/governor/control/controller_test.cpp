@@ -145,6 +145,33 @@ TEST(Controller, ALockThatHoldsALowerClockIsChargedAsThatClock) {
   EXPECT_NEAR(loop.controller.status(0).slowdown.value, loop.slowdown(), 0.005);
 }
 
+TEST(Controller, AClampThatEndsDoesNotEndTheSaving) {
+  Loop loop(kThroughput);
+  loop.run(60);
+  loop.clamp = {705};
+  loop.run(4);
+  ASSERT_FALSE(loop.held.ceiling);
+  loop.clamp = {1980};
+  loop.run(200);
+  EXPECT_LT(loop.held.ceiling.value_or(Megahertz{1980}), Megahertz{1700});
+  EXPECT_LT(loop.slowdown(), 0.05);
+}
+
+TEST(Controller, ALastingClampKeepsTheBudgetWheneverItBegins) {
+  for (const double budget : {0.01, 0.05}) {
+    for (const double clamp : {600, 1200, 1830}) {
+      for (const double begins : {0.0, 3.4, 6.8, 10.2, 13.6, 20.4}) {
+        Loop loop({.budget = budget, .protect = Protect::kThroughput});
+        loop.scaling = 1;
+        loop.run(begins);
+        loop.clamp = {clamp};
+        loop.run(400);
+        EXPECT_LT(loop.slowdown(), 1.05 * budget) << clamp << " MHz from " << begins << " s";
+      }
+    }
+  }
+}
+
 TEST(Controller, APauseGetsTheIdleClockAndItsSavingIsBooked) {
   Loop loop({});
   loop.run(60);

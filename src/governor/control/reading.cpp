@@ -54,27 +54,39 @@ void Sensor::follow_ceiling(const Sample& sample, Reading& reading) {
   const Seconds start = sample.time - sample.length;
   if (std::exchange(asked_, sample.ceiling) != sample.ceiling) asked_at_ = start;
   const Megahertz clock = reading.clock;
-  const auto above = [&](std::optional<Megahertz> ceiling) {
-    return ceiling && clock > *ceiling * (1 + kSameClock);
-  };
   const bool lowered = asked_.value_or(top_) < in_force_.value_or(top_);
   const bool moved = lowered ? clock <= asked_ : clock > in_force_ || reading.throttled;
   std::optional<Megahertz> now = moved || sample.time - asked_at_ >= kLongestSwitch ? asked_ : in_force_;
   // The clock achieved counts, not the one asked for: a driver may drop a lock, or hold a lower clock.
-  if (above(now)) now.reset();
-  const bool working = reading.busy >= kLeastBusyToClassify;
-  const bool clamped =
-      now && now == asked_ && working && !reading.throttled && clock < *now * (1 - kSameClock);
+  if (now && clock > *now * (1 + kSameClock)) now.reset();
+  const bool locked = now && now == asked_ && reading.busy >= kLeastBusyToClassify;
+  const bool clamped = locked && !reading.throttled && clock < *now * (1 - kSameClock);
   if (clamped) now = clock;
-  clamped_for_ = clamped ? clamped_for_ + sample.length : Seconds{};
-  if (clamped_for_ >= kLongestSwitch) highest_lock_ = clock;
-  if (now && now == asked_ && working && above(highest_lock_)) highest_lock_.reset();
+  follow_clamp(reading, locked, clamped);
 
   reading.ceiling = in_force_;
   if (now.has_value() != in_force_.has_value() || (now && std::abs(*now / *in_force_ - 1) > kSameClock))
     settled_from_ = sample.time + lag();
   in_force_ = now;
   reading.settled = reading.measured && start >= settled_from_;
+}
+
+// `locked` says that the GPU works under the lock that was asked for, and `clamped` that it runs slower.
+void Sensor::follow_clamp(const Reading& reading, bool locked, bool clamped) {
+  if (clamp_ && locked && reading.clock > clamp_->clock * (1 + kSameClock)) clamp_.reset();
+  // Short locks add up, since a clamp costs so much that the budget may soon allow no long one.
+  if (asked_) clamped_for_ = clamped ? clamped_for_ + reading.length : Seconds{};
+  if (clamp_) clamp_->waited += reading.length;
+  if (!clamped) return;
+  if (clamp_ && clamp_->waited >= clamp_->wait) {
+    clamp_ = Clamp{clamp_->clock, std::min(2 * clamp_->wait, kMostClampWait)};
+  } else if (clamped_for_ >= kLongestSwitch) {
+    clamp_ = Clamp{reading.clock, clamp_ ? clamp_->wait : kFirstClampWait};
+  }
+}
+
+std::optional<Megahertz> Sensor::highest_lock() const {
+  return clamp_ && clamp_->waited < clamp_->wait ? std::optional(clamp_->clock) : std::nullopt;
 }
 
 Seconds Sensor::lag() const {

@@ -49,21 +49,28 @@ class Sensor {
   Reading read(const Sample& sample);
 
   /// If the driver holds the clock lower than it is asked to, the highest ceiling that it has been seen to
-  /// obey.
-  std::optional<Megahertz> highest_lock() const { return highest_lock_; }
-  void forget_highest_lock() { highest_lock_.reset(); }
+  /// obey. It is empty again when a higher one is due to be tried, since the clamp may have ended.
+  std::optional<Megahertz> highest_lock() const;
+  void forget_highest_lock() { clamp_.reset(); }
 
   /// How many readings are spoiled by a switch of the clock.
   int settling_ticks() const;
 
  private:
+  struct Clamp {
+    Megahertz clock;
+    Seconds wait;  // between tries of a higher ceiling
+    Seconds waited{};
+  };
+
   void follow_ceiling(const Sample& sample, Reading& reading);
+  void follow_clamp(const Reading& reading, bool locked, bool clamped);
   Seconds lag() const;
 
   Megahertz top_;
   std::optional<Megahertz> asked_;
   std::optional<Megahertz> in_force_;
-  std::optional<Megahertz> highest_lock_;
+  std::optional<Clamp> clamp_;
   Seconds clamped_for_{};
   Seconds asked_at_{};
   Seconds settled_from_{};

@@ -18,6 +18,10 @@ constexpr Seconds kQuickUtilizationLag{0.15};
 constexpr Seconds kSlowUtilizationLag{1.95};
 /// The slowest published clock switch takes 0.48 s. After this long, the clock is believed as it is read.
 constexpr Seconds kLongestSwitch{0.55};
+/// What looks like a driver's clamp may be another tool's brief lock, so a higher ceiling is tried again
+/// after a wait. Under a real clamp each try costs a tick or two at its clock, so the wait doubles, up to the
+/// most.
+constexpr Seconds kFirstClampWait{60}, kMostClampWait{3600};
 /// Two clock readings this close are the same clock. It is about one step of an NVIDIA GPU's list.
 constexpr double kSameClock = 0.01;
 /// A GPU that is less busy than this has no work. An H100 that only holds a context shows 0.00006.
