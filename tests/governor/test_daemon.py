@@ -123,10 +123,11 @@ def test_a_version_1_journal_from_before_a_reboot_causes_no_write(live):
 
 
 def test_nothing_is_locked_that_cannot_be_journalled(live):
-    (live.state / "journal").mkdir(parents=True)
+    live.set("pids.0", "none")
     daemon = live.daemon("--apply", "--gpu", "0,1")
     wait_until(lambda: (live.state / "socket").exists(), "the daemon start")
     (live.state / "journal" / live.uuid(0)).symlink_to("/dev/full")
+    live.unset("pids.0")
     wait_until(lambda: "No space left" in live.log() and live.lock(1), "the message, with the other GPU governed")
     daemon.terminate()
     assert daemon.wait() == 0 and all(gpu == 1 for gpu, _, high in live.writes() if high)
@@ -253,12 +254,17 @@ def test_the_watchdog_needs_no_journal_and_tries_again(live):
 def test_a_release_that_failed_while_the_daemon_hung_is_made_later(live):
     live.hurry_watchdog()
     daemon = live.daemon("--apply")
-    live.stop_while_locked(daemon)
-    live.set("lost.0")
-    seen = len(live.writes())
+
+    def lost_before_the_watchdog_acts():
+        live.unset("lost.0")
+        live.stop_while_locked(daemon)
+        writes = len(live.writes())
+        live.set("lost.0")
+        return live.lock() and writes
+
+    seen = wait_until(lost_before_the_watchdog_acts, "a locked GPU lost")
     (watchdog,) = children_of(daemon.pid)
-    # The thread sanitizer starts a thread of its own with a program's first.
-    threads = len(os.listdir(f"/proc/{watchdog}/task")) + THREAD_SANITIZED
+    threads = 1 + THREAD_SANITIZED  # The thread sanitizer has one of its own.
     wait_until(lambda: (0, 0, 0) in live.writes()[seen:], "a first try")
     wait_until(lambda: len(os.listdir(f"/proc/{watchdog}/task")) <= threads, "the tries end")
     live.unset("lost.0")

@@ -117,7 +117,8 @@ def test_sighup_reloads_and_a_bad_file_changes_nothing(live):
     policy(live, "budget = 3\n[[rule]]\ngpu = 1\ngovern = false")
     daemon.send_signal(signal.SIGHUP)
     wait_until(lambda: reasons(live)[1] == "exempt", "the new policy")
-    assert (budgets(live)[0], live.lock(1), live.journal()) == (0.03, None, [live.uuid(0)])
+    wait_until(lambda: live.journal() == [live.uuid(0)], "only the other GPU governed")
+    assert (budgets(live)[0], live.lock(1)) == (0.03, None)
 
 
 def test_the_brake_releases_at_once_and_outlasts_a_restart(live):

@@ -85,7 +85,7 @@ def test_pause_can_release_the_driver_until_resume(live, flags):
     live.start(FLYBALL, "reset", "--follow", "--state-dir", live.state)
     daemon, port = listening(live, *flags)
     assert (live.dir / f"open.{daemon.pid}").exists()
-    live.run("pause", "--release-driver", "--state-dir", live.state, env={"STANDIN_PACE": "1"})
+    live.run("pause", "--release-driver", "--state-dir", live.state)
     assert not (live.dir / f"open.{daemon.pid}").exists() and (live.lock(0), live.lock(1)) == (None, None)
     wait_until(lambda: not any(os.path.exists(f"/proc/{path.suffix[1:]}") for path in live.dir.glob("open.*")), "all")
     assert metric(port, "flyball_driver_released") == [1] and "driver is released" in str(

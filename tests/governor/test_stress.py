@@ -82,7 +82,7 @@ def test_a_state_folder_that_is_removed_comes_back_with_its_journal_socket_and_p
     remove_state()
     wait_until(lambda: live.uuid(0) in live.journal(), "the journal")
     remove_state()
-    live.run("pause", "--state-dir", live.state, env={"STANDIN_PACE": "1"})
+    live.run("pause", "--state-dir", live.state)
     assert (live.lock(0), live.lock(1)) == (None, None)
     seen = live.writes()
     remove_state()
@@ -114,7 +114,7 @@ def test_pause_on_a_stopped_daemon_knows_what_the_watchdog_has_released(live):
     live.hurry_watchdog()
     daemon = live.daemon("--apply")
     live.stop_while_locked(daemon)
-    assert "No clock is locked" in live.run("pause", "--state-dir", live.state, env={"STANDIN_PACE": "1"}).stdout
+    assert "No clock is locked" in live.run("pause", "--state-dir", live.state).stdout
     assert (live.lock(0), live.lock(1)) == (None, None)
     daemon.send_signal(signal.SIGCONT)
     wait_until(lambda: not live.journal(), "the daemon obey")

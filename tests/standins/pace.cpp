@@ -1,15 +1,16 @@
 // Preloaded to make a program's time pass STANDIN_PACE times faster. It covers the calls that flyball uses.
 //
 // The watchdog keeps real time unless STANDIN_HURRY_WATCHDOG is set. A hurried one would take a daemon that
-// waits a second for the CPU, or for a sanitizer's report, for one that hangs.
+// waits a second for the CPU, or for a sanitizer's report, for one that hangs. For the same reason the
+// commands that wait for a daemon's answer always keep real time.
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
-#include <cstring>
 #include <ctime>
+#include <string_view>
 
 namespace {
 
@@ -17,9 +18,10 @@ constexpr std::int64_t kSecond = 1'000'000'000;
 
 bool keeps_real_time = false;
 
-[[gnu::constructor]] void notice_watchdog(int count, char** arguments) {
-  keeps_real_time = count > 1 && std::strcmp(arguments[1], "watchdog") == 0 &&
-                    std::getenv("STANDIN_HURRY_WATCHDOG") == nullptr;
+[[gnu::constructor]] void notice_command(int count, char** arguments) {
+  const std::string_view verb = count > 1 ? arguments[1] : "";
+  keeps_real_time = verb == "pause" || verb == "resume" || verb == "status" ||
+                    (verb == "watchdog" && std::getenv("STANDIN_HURRY_WATCHDOG") == nullptr);
 }
 
 std::int64_t pace() {
