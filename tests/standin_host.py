@@ -66,6 +66,8 @@ class Host:
         return sorted(path.name for path in self.state.glob("journal/*"))
 
     def run(self, *args, env=None, **options):
+        if args[0] == "top":
+            self.list_only_real_processes()
         return flyball(*args, env=self.env | (env or {}), **options)
 
     def start(self, *command, env=None, **options):
@@ -90,6 +92,12 @@ class Host:
         self.started += jobs
         self.set(f"pids.{gpu}", " ".join(str(job.pid) for job in jobs))
         return jobs
+
+    def list_only_real_processes(self):
+        """For `top`, which answers a made-up PID by searching the machine, and would trace other tests' jobs."""
+        for gpu in (0, 1):
+            if not (self.dir / f"pids.{gpu}").exists():
+                self.occupy(gpu, {})
 
     def log(self):
         return (self.dir / "log").read_text()

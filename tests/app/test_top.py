@@ -99,6 +99,7 @@ def test_it_sorts_drills_down_and_resizes(host):
 
 def test_an_unknown_terminal_gets_plain_text_and_the_reason(host):
     ours, theirs = os.openpty()
+    host.list_only_real_processes()
     host.env["LSAN_OPTIONS"] = "detect_leaks=0"  # ncurses keeps a block when it cannot start
     top = host.start(FLYBALL, "top", env={"TERM": "no-such"}, stdin=theirs, stdout=theirs, stderr=subprocess.PIPE)
     assert "Check TERM" in top.communicate()[1] and top.returncode == 0

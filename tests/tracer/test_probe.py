@@ -254,6 +254,7 @@ def test_a_user_sees_only_their_own_jobs(host):
         libraries = re.findall(r"=> (/\S+)", subprocess.check_output(["ldd", FLYBALL], text=True))
         for path in [FLYBALL, STANDINS / "libnvidia-ml.so.1", *(p for p in libraries if not p.startswith("/lib"))]:
             shutil.copy(path, folder)
+        Path(folder, "pids.0").write_text("none")
         Path(folder, "pids.1").write_text(str(job.pid))
         host.daemon(state=Path(folder, "state"))
         env = os.environ | host.env | {"LD_LIBRARY_PATH": folder, "STANDIN_DIR": folder}
