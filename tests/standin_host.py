@@ -7,6 +7,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from conftest import BUILD, FLYBALL, flyball, wait_until
@@ -127,19 +128,21 @@ class Host:
     def daemon_with_first_locks_held(self, count):
         """A daemon whose first locks, of GPUs 0 to `count` - 1, all wait in the driver until `hold.N` is unset.
 
-        On a busy host the first locks can fall on two ticks. The watchdog then steps in, and this tries again.
+        On a busy host the first locks can fall on two ticks. The later ones then never come, and this tries again.
         """
 
-        def written(locks):
-            return len({gpu for gpu, _, high in self.writes() if bool(high) == locks})
+        def under_way():
+            return len({gpu for gpu, _, high in self.writes() if high})
 
         def attempt():
             self.unset("writes")
             for gpu in range(count):
                 self.set(f"hold.{gpu}")
             daemon = self.daemon("--apply")
-            wait_until(lambda: written(locks=True) == count or written(locks=False), "the first locks")
-            if written(locks=True) == count:
+            wait_until(under_way, "a first lock")
+            give_up_at = time.monotonic() + 2
+            wait_until(lambda: under_way() == count or time.monotonic() > give_up_at, "the other locks")
+            if under_way() == count:
                 return daemon
             for gpu in range(count):
                 self.unset(f"hold.{gpu}")
