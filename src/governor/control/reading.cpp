@@ -10,6 +10,12 @@ namespace flyball::governor {
 
 using namespace tuning;
 
+namespace {
+
+bool runs_above(const Reading& reading, Megahertz clock) { return reading.clock > clock * (1 + kSameClock); }
+
+}  // namespace
+
 double Reading::mix(Megahertz top) const {
   return pipes > 0 ? arithmetic(top) / (arithmetic(top) + memory) : 0;
 }
@@ -58,7 +64,7 @@ void Sensor::follow_ceiling(const Sample& sample, Reading& reading) {
   const bool moved = lowered ? clock <= asked_ : clock > in_force_ || reading.throttled;
   std::optional<Megahertz> now = moved || sample.time - asked_at_ >= kLongestSwitch ? asked_ : in_force_;
   // The clock achieved counts, not the one asked for: a driver may drop a lock, or hold a lower clock.
-  if (now && clock > *now * (1 + kSameClock)) now.reset();
+  if (now && runs_above(reading, *now)) now.reset();
   const bool locked = now && now == asked_ && reading.busy >= kLeastBusyToClassify;
   const bool clamped = locked && !reading.throttled && clock < *now * (1 - kSameClock);
   if (clamped) now = clock;
@@ -73,7 +79,7 @@ void Sensor::follow_ceiling(const Sample& sample, Reading& reading) {
 
 // `locked` says that the GPU works under the lock that was asked for, and `clamped` that it runs slower.
 void Sensor::follow_clamp(const Reading& reading, bool locked, bool clamped) {
-  if (clamp_ && locked && reading.clock > clamp_->clock * (1 + kSameClock)) clamp_.reset();
+  if (clamp_ && locked && runs_above(reading, clamp_->clock)) clamp_.reset();
   // Short locks add up, since a clamp costs so much that the budget may soon allow no long one.
   if (asked_) clamped_for_ = clamped ? clamped_for_ + reading.length : Seconds{};
   if (clamp_) clamp_->waited += reading.length;
