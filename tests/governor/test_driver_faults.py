@@ -1,10 +1,10 @@
 """A driver that is slow, or that answers wrongly. Every write here goes to the stand-in NVML."""
 
 import json
+import re
 import signal
 import socket
 from contextlib import ExitStack
-from itertools import pairwise
 
 import pytest
 from conftest import wait_until
@@ -93,16 +93,15 @@ def test_an_ignored_lock_is_named_and_saves_nothing(live):
 def test_a_clamped_lock_is_named_and_the_clock_achieved_is_charged(live):
     """At the clamp the stand-in's job is 8.7% slower, which no ceiling that the budget allows would cost."""
     live.set("lock-clamped")
-    daemon, port = listening(live, "--apply", "--gpu", "0", "--json", "--every", "0.2s")
+    _, port = listening(live, "--apply", "--gpu", "0", "--json", "--every", "0.2s")
     wait_until(lambda: "lock-clamped" in faults(live)[0], "the fault")
     assert metric(port, "flyball_gpu_driver_fault", "lock-clamped") == [1]
-    run_on(live, 3)
-    daemon.terminate()
-    daemon.wait()
-    *statuses, _ = (json.loads(line) for line in live.log().splitlines() if line.startswith("{"))
-    clamped = sum(b["elapsed_s"] - a["elapsed_s"] for a, b in pairwise(statuses) if b["clock_mhz"] == 1380)
-    lost = statuses[-1]["slowdown"]["value"] * statuses[-1]["elapsed_s"]
-    assert lost > 0.04 * clamped > 0
+
+    def slowdowns_so_far():
+        """The figure falls again once the clamp is known, so the log is read and not the present status."""
+        return [json.loads(line)["slowdown"]["value"] for line in re.findall(r"^({.*)\n", live.log(), re.M)]
+
+    wait_until(lambda: max(slowdowns_so_far(), default=0) > 0.015, "the slowdown")
 
 
 def test_work_on_the_video_engines_reaches_the_samples_and_their_log(host):

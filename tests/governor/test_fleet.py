@@ -113,12 +113,11 @@ def test_sighup_reloads_and_a_bad_file_changes_nothing(live):
     daemon.send_signal(signal.SIGHUP)
     assert "policy.toml:1:" in wait_until(lambda: live.status()["policy_fault"], "the fault")
     assert budgets(live) == [0.09, 0.09] and metric(port, "flyball_policy_last") == [0]
-    wait_until(lambda: live.lock(1), "a lock")
+    wait_until(lambda: live.lock(1) and live.uuid(0) in live.journal(), "both GPUs governed")
     policy(live, "budget = 3\n[[rule]]\ngpu = 1\ngovern = false")
     daemon.send_signal(signal.SIGHUP)
     wait_until(lambda: reasons(live)[1] == "exempt", "the new policy")
-    wait_until(lambda: live.journal() == [live.uuid(0)], "only the other GPU governed")
-    assert (budgets(live)[0], live.lock(1)) == (0.03, None)
+    assert (budgets(live)[0], live.lock(1), live.journal()) == (0.03, None, [live.uuid(0)])
 
 
 def test_the_brake_releases_at_once_and_outlasts_a_restart(live):
