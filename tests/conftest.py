@@ -85,7 +85,9 @@ def wait_until(condition, what):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """A closed connection keeps the kernel from giving the port to another test for a minute. A server may bind it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
