@@ -33,6 +33,12 @@ Fd reopen(const Fd& fd, int flags) {
   return Fd(::open(fmt::format("/proc/self/fd/{}", fd.get()).c_str(), O_RDONLY | O_CLOEXEC | flags));
 }
 
+rusage thread_usage() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage;
+}
+
 bool comes_at_once(const volatile std::uint8_t* mapped) {
   const std::int64_t before = disk_waits();
   [[maybe_unused]] const std::uint8_t byte = *mapped;
@@ -41,11 +47,7 @@ bool comes_at_once(const volatile std::uint8_t* mapped) {
 
 }  // namespace
 
-std::int64_t disk_waits() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_majflt;
-}
+std::int64_t disk_waits() { return thread_usage().ru_majflt; }
 
 Result<std::shared_ptr<DataFile>> DataFile::open(const std::string& path) {
   auto file = std::make_shared<DataFile>();
@@ -143,8 +145,10 @@ std::optional<double> DataFile::cached_share() const {
     const iovec into{&byte, 1};
     if (owned && map_ != nullptr) {
       cached += mincore(map_ + offset, 1, &byte) != 0 || (byte & 1) != 0 ? 1 : 0;
-    } else if (preadv2(fd_.get(), &into, 1, offset, RWF_NOWAIT) >= 0) {
-      ++cached;
+    } else if (const auto blocks_read = thread_usage().ru_inblock;
+               preadv2(fd_.get(), &into, 1, offset, RWF_NOWAIT) >= 0) {
+      // A miss starts a read, which a quick disk can finish before the call gives up.
+      cached += thread_usage().ru_inblock == blocks_read ? 1 : 0;
     } else if (errno != EAGAIN) {
       // tmpfs, for one, has no such read. Here a miss means a wait, so the first ends the sample.
       if (map_ == nullptr || !comes_at_once(map_ + offset)) return std::nullopt;
